@@ -1,8 +1,11 @@
+import gzip
+from pathlib import Path
+
 import fast_bss_eval.numpy as bss
 import numpy as np
 
 import tfspatial
-from tests.helpers import complex_noise
+from tests.helpers import complex_noise, difference_db
 from tfspatial import layers
 from tfspatial.core import geometry
 from tfspatial.layers import planar, steering
@@ -55,3 +58,13 @@ def test_the_losses(rng):
     np.testing.assert_allclose(tfspatial.snr_loss(target, 0.5 * target), -6.0, atol=0.01)
     silent = [float(tfspatial.snr_loss(0 * target[0], gain * target[0])) for gain in (0, 0.01, 1)]
     assert 0 == silent[0] < silent[1] < silent[2] < 30
+
+
+def test_a_stored_any_array_model_opens_whole(tmp_path):
+    """The file and its output were stored by version 0.1, and must never be written again."""
+    stored, path = Path(__file__).parent / "stored", tmp_path / "model.keras"
+    path.write_bytes(gzip.decompress((stored / "any-array-0.1.keras.gz").read_bytes()))
+    with np.load(stored / "any-array-0.1.npz") as arrays:
+        inputs = dict(arrays)
+    expected = inputs.pop("speech")
+    assert difference_db(tfspatial.load_extractor(path)(inputs), expected) < -50
