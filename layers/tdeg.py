@@ -33,7 +33,7 @@ class TDEG(keras.layers.Layer):
         array_m: Any = None,
         **kwargs: Any,
     ) -> None:
-        super().__init__(autocast=False, **{k: v for k, v in kwargs.items() if k != "autocast"})
+        super().__init__(**kwargs | {"autocast": False})
         if 360 % step_deg or step_deg > 2 * window_deg:
             raise ValueError(
                 "Expected a step that divides 360 and is at most twice the window. "
@@ -109,7 +109,7 @@ class DirectionGain(keras.layers.Layer):
     """
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(autocast=False, **{k: v for k, v in kwargs.items() if k != "autocast"})
+        super().__init__(**kwargs | {"autocast": False})
 
     def build(self, shapes: list[Any]) -> None:
         policy = {"dtype": self.dtype_policy}

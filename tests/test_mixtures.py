@@ -180,3 +180,11 @@ def test_simulate_writes_ready_mixtures_and_goes_on(tmp_path, cli, voices):
     assert len(clips) == 3 and clips[2]["drr_db"] == expected.cues["drr_db"]
     audio = soundfile.read(tmp_path / "set" / "mixture" / clips[2]["file"], dtype="float32")[0]
     np.testing.assert_array_equal(audio, expected.audio)
+
+
+@pytest.mark.parametrize("length", [50, 1000])
+def test_noise_is_cut_from_a_loop_at_even_distances(rng, length):
+    cuts = np.fft.irfft(sounds.noise_spectra([np.arange(length, dtype="float32")], 5, 128, rng))
+    cuts = cuts.round()
+    assert np.all(np.diff(cuts, axis=1) % length == 1)
+    assert np.all(np.diff(cuts, axis=0) % length == length // 5)

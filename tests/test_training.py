@@ -1,15 +1,17 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
 import pytest
 
 import tfspatial
-from tfspatial.simulation import Mixtures
+from tfspatial.simulation import Mixtures, Protocol, RoomBank
 
 SHORT = "--epochs 2 --steps 4 --batch-size 2 --accumulate 2 --validation-steps 1 --clip-s 0.5"
 ADAM = "--optimizer adam --learning-rate 1e-3"
@@ -79,6 +81,25 @@ def test_a_killed_run_resumes_to_the_same_weights(bank, runs):
     assert (killed / "step-5.weights.h5").exists()
     finish(start(bank, killed))
     np.testing.assert_allclose(weights(killed), weights(plain), atol=1e-6)
+
+
+def test_a_run_of_version_1_goes_on_as_it_did(tmp_path, cli):
+    """Version 0.1 stored it after one epoch, and went on to these scores. Never write it again."""
+    shutil.copytree(Path(__file__).parent / "stored", tmp_path, dirs_exist_ok=True)
+    words = "--start extractor-0.1.keras --bank bank-1 --steps 2 --batch-size 1 --clip-s 0.5"
+    words += " --validation-steps 1 --learning-rate 0.01 --epochs 3"
+    cli("train", "-o", "run-1", *words.split())
+    history = json.loads((tmp_path / "run-1" / "history.json").read_text())
+    scores = [row["val_si_sdr"] for row in history]
+    assert scores == pytest.approx([-22.65, -18.89, -19.32], abs=0.1)
+
+
+def test_scenes_without_one_of_the_models_cues_are_refused(tmp_path, voices):
+    protocol = Protocol(tfspatial.load_array("circle4").positions_m, varied=True)
+    clips = Mixtures(RoomBank.simulate(tmp_path / "rooms", 1, protocol), voices, seconds=0.5)
+    model = tfspatial.build_extractor("circle4", tfspatial.Size(1, 8, 8, 2, 1, 1))
+    with pytest.raises(tfspatial.InputError, match="do not give drr_db"):
+        tfspatial.train_extractor(model, clips, clips, tmp_path / "run")
 
 
 def test_two_workers_get_the_weights_of_one(bank, runs, tmp_path):

@@ -8,7 +8,7 @@ import typer
 
 from tfspatial.cli import shared
 from tfspatial.cli.terminal import TerminalReporter
-from tfspatial.core.errors import InputError
+from tfspatial.core.errors import InputError, check_clip_length
 
 
 def _mixing(text: str) -> Any:
@@ -47,17 +47,17 @@ def simulate(
         raise InputError(
             "a bank of rooms holds no sound: give --mixtures a number, or drop --speech and --noise"
         )
-    if not 0.25 <= seconds <= 600:
-        raise InputError(f"clips of {seconds} s: choose 0.25 to 600")
+    check_clip_length(seconds)
     varied = scenes == "any-array"
     positions = None if varied and not array else load_array(array or "circle6").positions_m
     protocol = simulation.Protocol(positions, varied, _span(angle), _span(gap), engine)
-    voices = simulation.read_voices(speech) if speech else simulation.synthetic_voices()
+    voices = simulation.read_voices(speech) if speech else None
     noises = simulation.read_noises(noise) if noise else []
     with TerminalReporter() as reporter:
         count = min(rooms, mixtures or rooms)
         bank = simulation.RoomBank.simulate(output, count, protocol, seed=seed, reporter=reporter)
         if mixtures:
+            voices = voices or simulation.synthetic_voices()
             source = simulation.Mixtures(
                 bank.part(slice(count)), voices, noises, seconds=seconds, seed=seed
             )

@@ -15,6 +15,12 @@ def check_choice(name: str, value: str, choices: object) -> None:
         raise InputError(f"unknown {name} {value!r}: choose {' or '.join(get_args(choices))}")
 
 
+def check_clip_length(seconds: float) -> None:
+    """Refuse a length that the mixer cannot make."""
+    if not 0.25 <= seconds <= 600:
+        raise InputError(f"clips of {seconds} s: choose 0.25 to 600")
+
+
 def describe(error: BaseException) -> str:
     """Any error as one line."""
     known = isinstance(error, InputError | OSError)

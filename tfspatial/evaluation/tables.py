@@ -38,10 +38,10 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
 
 
-def format_table(rows: Sequence[Row], columns: Sequence[str], *, mean: bool = True) -> str:
-    """Plain aligned text. `mean` adds that of each score that every row has."""
+def format_table(rows: Sequence[Row], columns: Sequence[str]) -> str:
+    """Plain aligned text, with the mean of each score that every row has."""
     shown = [[row[column] for column in columns] for row in rows]
-    if mean and len(rows) > 1:
+    if len(rows) > 1:
         means = [
             fmean(values) if all(isinstance(v, float) for v in values) else ""
             for values in zip(*shown, strict=True)

@@ -74,11 +74,10 @@ def _locate(recording: ArrayRecording, reporter: Reporter) -> list[Direction]:
     extractor = extractor_for(None, rate)
 
     def blocks() -> Iterator[np.ndarray]:
-        done, usual = 0, extractor.step.block
+        usual = extractor.step.block
         while left := len(queue.peek(usual + extractor.step.shortest)):
-            reporter.progress("locating", done / rate, recording.seconds)
-            yield (block := queue.take(usual if left == usual + extractor.step.shortest else left))
-            done += len(block)
+            reporter.progress("locating", queue.taken / rate, recording.seconds)
+            yield queue.take(usual if left == usual + extractor.step.shortest else left)
 
     return directions_in(blocks(), recording.positions_m, extractor)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +26,6 @@ class ArrayRecording:
     chunks: Callable[[Reporter], Iterator[np.ndarray]]
     names: list[str]
     seconds: float | None
-    paths: Sequence[Path] = ()
 
     @classmethod
     def of_audio(
@@ -57,6 +55,4 @@ class ArrayRecording:
             )
 
         names = [recording.channel_names[k] for k in order]
-        return cls(
-            positions, recording.sample_rate, chunks, names, recording.seconds, recording.paths
-        )
+        return cls(positions, recording.sample_rate, chunks, names, recording.seconds)

@@ -27,18 +27,18 @@ class Survey:
         sample_rate: int,
         spans_s: Sequence[tuple[float, float]] = (),
     ) -> "Survey":
-        queue, step, done = SampleQueue(chunks, channels), round(STEP_S * sample_rate), 0
+        queue, step = SampleQueue(chunks, channels), round(STEP_S * sample_rate)
         powers, parts = [], [[np.empty((0, channels), np.float32)] for _ in spans_s]
         while len(chunk := queue.take(100 * step)):
             whole = chunk[: len(chunk) // step * step] if len(chunk) >= step else chunk
             steps = np.ascontiguousarray(whole.T).reshape(channels, max(len(chunk) // step, 1), -1)
             powers.append(steps.var(axis=2).T)
+            before = queue.taken - len(chunk)
             for part, span in zip(parts, spans_s, strict=True):
-                start, end = (max(round(at * sample_rate) - done, 0) for at in span)
+                start, end = (max(round(at * sample_rate) - before, 0) for at in span)
                 part.append(chunk[start:end].copy())
-            done += len(chunk)
         levels_db = 10 * np.log10(np.concatenate(powers) + 10 ** (SILENT_DB / 10))
-        return cls(levels_db, [np.concatenate(part) for part in parts], done / sample_rate)
+        return cls(levels_db, [np.concatenate(part) for part in parts], queue.taken / sample_rate)
 
     @property
     def noise_and_speech_db(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from tfspatial.core.errors import InputError
+from tfspatial.core.errors import InputError, check_clip_length
 from tfspatial.simulation import arrays, sounds
 from tfspatial.simulation.acoustics import drier, early_part
 from tfspatial.simulation.bank import RoomBank
@@ -67,10 +67,9 @@ class Mixtures:
             raise InputError(f"{len(self.voices)} speakers cannot be mixed: give 2 or more")
         if not len(bank):
             raise InputError(f"{bank.folder} has no rooms yet: run tfspatial simulate again")
-        if not 0.25 <= seconds <= 600 or seed < 0:
-            raise InputError(
-                f"clips of {seconds} s, seed {seed}: choose 0.25 to 600, and 0 or more"
-            )
+        if seed < 0:
+            raise InputError(f"the seed is {seed}: choose 0 or more")
+        check_clip_length(seconds)
         self.samples = round(seconds * SAMPLE_RATE)
         # Between drawing speakers alike and drawing seconds alike.
         weights = np.sqrt([len(voice) for voice in self.voices])

@@ -54,8 +54,7 @@ def noise_spectra(
         recording = recordings[int(rng.integers(len(recordings)))]
         # Evenly far apart, since stretches that overlap would sound like one source.
         starts = rng.integers(len(recording)) + np.arange(count) * len(recording) // count
-        twice = np.resize(recording, len(recording) + samples)
-        return fft.rfft([twice[at : at + samples] for at in starts % len(recording)])
+        return fft.rfft(recording.take(starts[:, None] + np.arange(samples), mode="wrap"))
     hertz = fft.rfftfreq(samples, 1 / SAMPLE_RATE)
     shape = colour(hertz, 4, rng) * (hertz + 100) ** -rng.uniform(0, 1)
     return white_spectra(count, len(hertz), rng) * shape.astype(np.float32)

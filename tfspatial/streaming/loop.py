@@ -31,13 +31,13 @@ def stream(
     reporter: Reporter,
 ) -> Iterator[np.ndarray]:
     """Yield the speech of `run`, which is `step` or its graph; then name the channels left out."""
-    state, done = step.start(carried), 0
+    state = step.start(carried)
     left_out: Counter[tuple[int, int]] = Counter()
     while len(window := queue.peek(step.window)):
-        reporter.progress(stage, done / step.sample_rate, seconds)
+        reporter.progress(stage, queue.taken / step.sample_rate, seconds)
         speech, verdicts, state = run(window, state)
         yield speech.numpy()
-        done += (length := len(queue.take(len(speech))))
+        length = len(queue.take(len(speech)))
         if Verdict.USABLE in (verdicts := verdicts.numpy().tolist()):
             left_out.update({(k, verdict): length for k, verdict in enumerate(verdicts) if verdict})
     for channel in sorted({channel for channel, _ in left_out}):
@@ -45,7 +45,7 @@ def stream(
         if len(faults) > 1 and set(faults) <= {Verdict.SILENT, Verdict.DROPOUT}:
             faults = {Verdict.DROPOUT: sum(faults.values())}
         lost = sum(faults.values())
-        span = f" for {clock(lost / step.sample_rate)}" if lost < done else ""
+        span = f" for {clock(lost / step.sample_rate)}" if lost < queue.taken else ""
         reporter.note(
             f"{names[channel]} {' or '.join(map(_FAULTS.__getitem__, faults))}: left out{span}"
         )

@@ -50,6 +50,8 @@ def train_extractor(
         reporter: Hears of the progress.
     """
     check_choice("precision", precision, Precision)
+    for source in (training, validation):
+        source.batch(model.input, 1, 0)  # `tf.data` would bury the error for a missing cue
     schedule, folder = schedule or Schedule(), Path(folder)
     step, checkpoint = latest_checkpoint(folder)
     with strategy.scope() if strategy else contextlib.nullcontext():

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tfspatial.core.errors import InputError, check_choice
+from tfspatial.core.errors import InputError, check_choice, check_clip_length
 
 Optimizer = Literal["adam", "muon"]
 Precision = Literal["float32", "bfloat16"]
@@ -39,8 +39,7 @@ class Schedule:
         for name, value in vars(self).items():
             if name != "optimizer" and not 0 < value < float("inf"):
                 raise InputError(f"{name} is {value}: choose a number above 0")
-        if not 0.25 <= self.clip_s <= 600:
-            raise InputError(f"clip_s is {self.clip_s}: choose 0.25 to 600")
+        check_clip_length(self.clip_s)
 
 
 SCHEDULES = {
