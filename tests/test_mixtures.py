@@ -24,6 +24,7 @@ from tfspatial.simulation import (
     sounds,
 )
 from tfspatial.simulation.acoustics import direct_arrival
+from tfspatial.simulation.casting import varied_cast
 
 SIX = load_array("circle6").positions_m
 INPUTS = {"audio": np.empty((0, 0, 0)), "azimuth_deg": np.empty(0)}
@@ -161,6 +162,16 @@ def test_varied_scenes_have_empty_regions_and_unknown_distances(tmp_path, voices
     assert 3 < sum(not clip.target.any() for clip in clips) < 25
     assert 15 < sum(not clip.cues["distance_m"] for clip in clips) < 60
     assert all(np.isfinite(clip.audio).all() and clip.audio.dtype == "float32" for clip in clips)
+
+
+def test_only_echoes_can_part_talkers_in_one_direction():
+    layout = Layout(SIX, np.array([40, 42, 120, 200]), np.array([1, 3, 2, 2]), np.zeros((5, 6, 1)))
+
+    def in_line(dry):
+        casts = (varied_cast(layout, np.random.default_rng(k), dry) for k in range(200))
+        return sum({0, 1} <= set(cast.talkers) for cast in casts if cast.talkers[0] < 2)
+
+    assert in_line(dry=False) > 40 and in_line(dry=True) == 0
 
 
 def test_diffuse_noise_has_the_coherence_of_a_diffuse_field(rng):

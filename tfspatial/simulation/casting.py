@@ -49,17 +49,21 @@ def paper_cast(layout: Layout, rng: np.random.Generator, controlled: bool) -> Ca
     return replace(cast, cues=noisy | {"t60_s": max(noisy["t60_s"], 0.01)})
 
 
-def varied_cast(layout: Layout, rng: np.random.Generator) -> Cast:
-    """One to four talkers. The distance may be rough or unknown (0), and the region empty."""
+def varied_cast(layout: Layout, rng: np.random.Generator, dry: bool) -> Cast:
+    """One to four talkers. The distance may be rough or unknown (0), and the region empty.
+
+    In a `dry` room, nobody shares the target's direction. Two who do sound like one there, and a
+    model that is asked to part them learns to turn a lone talker down.
+    """
     azimuths, distances = layout.azimuth_deg, layout.distance_m
     order = rng.permutation(len(azimuths)).tolist()
     if rng.random() < 0.3:
         order.sort(key=lambda k: k > 1)  # the pair that shares a direction
-    target, *others = order[: rng.choice([1, 2, 3, 4], p=[0.07, 0.73, 0.14, 0.06])]
+    target, *others = order[: rng.choice([1, 2, 3, 4], p=[0.11, 0.7, 0.13, 0.06])]
     axis = geometry.line_axis_deg(layout.array_m)
     apart = geometry.separation_deg(azimuths, azimuths[target], axis)
     gap = np.abs(distances - distances[target])
-    others = [k for k in others if apart[k] > REGION_DEG or gap[k] > 3 * REGION_M]
+    others = [k for k in others if apart[k] > REGION_DEG or (gap[k] > 3 * REGION_M and not dry)]
     talkers, crowded = [target, *others], any(apart[k] < 2 * REGION_DEG for k in others)
 
     rough = not crowded and rng.random() < 0.35

@@ -124,15 +124,13 @@ class Mixtures:
     def mix(self, layout: Layout, rng: np.random.Generator, cast: Cast | None = None) -> Mixture:
         """Play speech and noise in any layout. By default the protocol chooses the cast."""
         protocol, (_, mics, taps) = self.bank.protocol, layout.responses.shape
-        varied = protocol.varied
-        if cast is None:
-            cast = (
-                varied_cast(layout, rng) if varied else paper_cast(layout, rng, protocol.controlled)
-            )
-        drier_db = 0.0
-        if varied and rng.random() < 0.14:
+        varied, drier_db = protocol.varied, 0.0
+        if varied and rng.random() < 0.18:
             drier_db = rng.choice([rng.uniform(-7, 0), rng.uniform(0, 50)])
             layout = replace(layout, responses=drier(layout.responses, drier_db, SAMPLE_RATE))
+        if cast is None and varied:
+            cast = varied_cast(layout, rng, dry=drier_db > 0)
+        cast = cast or paper_cast(layout, rng, protocol.controlled)
         length = 1024 * fft.next_fast_len(-(-(self.samples + taps) // 1024), real=True)
         hertz = fft.rfftfreq(length, 1 / SAMPLE_RATE).astype(np.float32)
 
