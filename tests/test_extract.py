@@ -8,6 +8,7 @@ from benchmarks.extraction import measured_clips, si_sdr
 from tests.helpers import RATE, difference_db, level_db
 from tfspatial import InputError, simulation
 from tfspatial.core import geometry
+from tfspatial.simulation.arrays import random_array
 
 SIX = tfspatial.load_array("circle6").positions_m
 
@@ -53,6 +54,15 @@ def test_distance_alone_never_silences_a_lone_talker(utterances, true_m, cue_m, 
     room = simulation.Room((8, 9, 3), t60_s, engine="rays")
     alone = simulation.simulate_talk([utterances[3][:64000]], [(40, true_m)], room=room, snr_db=50)
     assert level_db(extract(alone.audio, distance_m=cue_m)[0]) > level_db(alone.targets[0]) - 1.5
+
+
+@pytest.mark.parametrize("mics", range(2, 9))
+def test_a_far_talker_in_a_room_without_echoes_keeps_every_word(utterances, mics):
+    array = random_array(mics, np.random.default_rng(mics))
+    room = simulation.Room((8, 9, 3), 0.02, engine="rays")
+    alone = simulation.simulate_talk([utterances[mics][:64000]], [(40, 3)], array, room=room)
+    speech = extract(alone.audio, array=array, distance_m=3)[0]
+    assert si_sdr(speech, alone.targets[0]) > si_sdr(alone.audio[:, 0], alone.targets[0])
 
 
 def test_half_a_second_keeps_its_speech(talk):
