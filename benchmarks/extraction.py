@@ -64,14 +64,17 @@ class Bench:
 
     def gain(self, clips: Iterable[Mixture]) -> str:
         """SI-SDRi."""
-        return interval(
-            (si_sdr(self.extract(c), c.target) - si_sdr(c.audio[:, 0], c.target) for c in clips), 1
-        )
+        return interval((improvement(self.extract(clip), clip) for clip in clips), 1)
 
 
 def si_sdr(estimate: np.ndarray, target: np.ndarray) -> float:
     """Without alignment: an extractor must keep the timing."""
     return float(tfspatial.si_sdr(target, estimate + 1e-20))
+
+
+def improvement(estimate: np.ndarray, clip: Mixture) -> float:
+    """SI-SDRi, over microphone 0."""
+    return si_sdr(estimate, clip.target) - si_sdr(clip.audio[:, 0], clip.target)
 
 
 def level_db(signal: np.ndarray, reference: np.ndarray) -> float:

@@ -9,7 +9,7 @@ from scipy import fft
 
 import tfspatial
 from benchmarks.data import RATE
-from benchmarks.extraction import bench, level_db, si_sdr
+from benchmarks.extraction import bench, improvement, level_db
 from benchmarks.report import interval, print_head, print_row
 from tfspatial.core import geometry
 from tfspatial.simulation import Cast, Layout, Mixture, Mixtures, Room, arrays, simulate_talk
@@ -101,7 +101,7 @@ def main(data: Path, model: Path | None = None, split: str = "test", count: int 
 
     def print_scores(name: str, clips: list[Mixture]) -> None:
         pairs = [(test.extract(clip), clip) for clip in clips]
-        gains = [si_sdr(x, c.target) - si_sdr(c.audio[:, 0], c.target) for x, c in pairs]
+        gains = [improvement(x, c) for x, c in pairs]
         levels = [level_db(x, c.target) for x, c in pairs]
         print_row(
             name, interval(gains, 1), f"{min(gains):.1f}", interval(levels, 1), f"{min(levels):.1f}"

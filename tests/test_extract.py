@@ -4,7 +4,7 @@ import soundfile
 import soxr
 
 import tfspatial
-from benchmarks.extraction import measured_clips, si_sdr
+from benchmarks.extraction import improvement, measured_clips, si_sdr
 from tests.helpers import RATE, difference_db, level_db
 from tfspatial import InputError, simulation
 from tfspatial.core import geometry
@@ -181,8 +181,7 @@ def test_a_published_model_wants_its_own_array_and_cues(talk):
 def test_a_measured_array_with_a_loud_capsule(data, bank):
     source = simulation.Mixtures(bank, data.voices, data.noises(0))
     gains = [
-        si_sdr(extract(c.audio, array=c.array, **c.cues)[0], c.target)
-        - si_sdr(c.audio[:, 0], c.target)
+        improvement(extract(c.audio, array=c.array, **c.cues)[0], c)
         for c in measured_clips(source, data.root / "rirs" / "r3vival", 6)
     ]
     assert np.mean(gains) > 8
