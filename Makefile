@@ -1,8 +1,18 @@
-PYTHON ?= python3
+VERSION := $(strip $(shell cat .python-version))
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Where to look for that Python: on the path, then among uv's and pyenv's. PYTHON=... names one.
+CANDIDATES = python$(VERSION) python3 python "$$(uv python find $(VERSION) 2>/dev/null)" \
+	"$${PYENV_ROOT:-$$HOME/.pyenv}"/versions/$(VERSION)*/bin/python
+HAS_VERSION = -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(VERSION)")'
+PYTHON ?= $(shell for python in $(CANDIDATES); do \
+	"$$python" $(HAS_VERSION) 2>/dev/null && echo "$$python" && break; done)
+MISSING = tfspatial needs Python $(VERSION): install it from python.org or with \
+	`uv python install $(VERSION)`, or name it with PYTHON=/path/to/python
+# An environment that is half made, or of another Python, is made anew.
+STALE := $(shell $(BIN)/python $(HAS_VERSION) 2>/dev/null && test -x $(BIN)/pip || echo stale)
 
-.PHONY: demo test lint
+.PHONY: demo test lint stale
 
 demo: $(VENV)/.installed
 	$(BIN)/tfspatial demo -o demo --force
@@ -15,8 +25,10 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-$(VENV)/.installed: setup.cfg
-	$(PYTHON) -m venv $(VENV)
+$(VENV)/pyvenv.cfg: $(STALE)
+	"$(or $(PYTHON),$(error $(MISSING)))" -m venv $(if $(wildcard $@),--clear) $(VENV)
+
+$(VENV)/.installed: $(VENV)/pyvenv.cfg setup.cfg
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 

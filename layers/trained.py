@@ -1,7 +1,6 @@
 """The weights of the two mask networks, stored as half-precision arrays."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,15 +9,13 @@ from .presence import SpeechPresence
 
 SHIPPED = Path(__file__).parent / "weights"
 
-Masker = TypeVar("Masker", SpeechPresence, PostFilter)
-
 
 def path_of(layer: SpeechPresence | PostFilter, folder: Path) -> Path:
     """The file in `folder` that holds the weights of `layer`."""
     return folder / ("presence.npz" if isinstance(layer, SpeechPresence) else "postfilter.npz")
 
 
-def load(layer: Masker, folder: Path = SHIPPED) -> Masker:
+def load[Masker: (SpeechPresence, PostFilter)](layer: Masker, folder: Path = SHIPPED) -> Masker:
     """Build `layer`, give it the weights in `folder`, and return it."""
     if not layer.built:
         layer.build(None)

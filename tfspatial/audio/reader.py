@@ -42,7 +42,7 @@ class AudioFile:
     ffmpeg: bool
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> "AudioFile":
+    def open(cls, path: str | os.PathLike[str]) -> AudioFile:
         """Read the header, or raise `InputError`."""
         path = Path(path)
         if not path.is_file():
@@ -52,7 +52,7 @@ class AudioFile:
             raise InputError(f"{path} is empty: copy or record it again")
         try:
             info = soundfile.info(os.fsencode(path))
-        except (soundfile.LibsndfileError, TypeError):  # TypeError: a name ending in .raw
+        except soundfile.LibsndfileError, TypeError:  # TypeError: a name ending in .raw
             info = None
         if info is None or info.format in _FFMPEG_FORMATS:
             file = cls._open_with_ffmpeg(path)
@@ -68,7 +68,7 @@ class AudioFile:
         return file
 
     @classmethod
-    def _open_with_ffmpeg(cls, path: Path) -> "AudioFile":
+    def _open_with_ffmpeg(cls, path: Path) -> AudioFile:
         import av
 
         try:
@@ -82,7 +82,7 @@ class AudioFile:
                 return cls(path, frame.sample_rate, frame.layout.nb_channels, declared, True)
         except PermissionError:
             raise InputError(f"{path} may not be read: change its permissions") from None
-        except (av.FFmpegError, IndexError, StopIteration):
+        except av.FFmpegError, IndexError, StopIteration:
             raise InputError(
                 f"{path} holds no audio that can be read: give a sound or video file"
             ) from None
@@ -154,7 +154,7 @@ def _decode(container: Any) -> Iterator[Any]:
                 yield from packet.decode()
             except av.FFmpegError:
                 continue
-    except (av.InvalidDataError, av.EOFError):
+    except av.InvalidDataError, av.EOFError:
         return  # cut off: the caller sees the shortfall
 
 

@@ -67,7 +67,7 @@ class Recording:
     total_channels: int = 0
 
     @classmethod
-    def open(cls, paths: Inputs, channels: Sequence[int] | None = None) -> "Recording":
+    def open(cls, paths: Inputs, channels: Sequence[int] | None = None) -> Recording:
         """Read the headers, taking the files to start together.
 
         `channels` picks some, counting from 0 through all the files in turn.
@@ -119,7 +119,7 @@ class Recording:
             ]
             yield np.concatenate(parts, axis=1)
 
-    def lined_up(self, reporter: Reporter) -> "Recording":
+    def lined_up(self, reporter: Reporter) -> Recording:
         """The devices that share sound, each placed in time. `reporter` is told what was found."""
         if len(self.devices) == 1:
             return self

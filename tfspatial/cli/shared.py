@@ -53,7 +53,7 @@ def parse_channels(text: str | None) -> list[int] | None:
 
 
 def run_job(
-    job: "functools.partial[Any]",
+    job: functools.partial[Any],
     inputs: list[Path],
     output: Path,
     *,

@@ -39,7 +39,7 @@ class TerminalReporter(Reporter, contextlib.AbstractContextManager["TerminalRepo
         self._task = self._bar.add_task("starting", total=None)
         self._stage, self._logged = "", time.monotonic()
 
-    def __enter__(self) -> "TerminalReporter":
+    def __enter__(self) -> TerminalReporter:
         self._bar.start()
         return self
 

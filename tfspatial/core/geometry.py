@@ -17,7 +17,7 @@ def circle(mics: int, radius_m: float) -> np.ndarray:
 
 def direction(azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> np.ndarray:
     """Unit vectors, `(..., 3)`."""
-    around, up = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
+    around, up = np.radians(np.broadcast_arrays(azimuth_deg, elevation_deg))
     return np.stack([np.cos(around) * np.cos(up), np.sin(around) * np.cos(up), np.sin(up)], -1)
 
 
@@ -30,7 +30,7 @@ def as_positions(positions: ArrayLike, name: str = "the array") -> np.ndarray:
     """Return `(mics, 3)` positions about their centroid, from `(mics, 3)` or `(mics, 2)`."""
     try:
         points = np.asarray(positions, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} is not a table of numbers: give (mics, 3) in metres") from None
     if points.ndim != 2 or points.shape[1] not in (2, 3) or len(points) < 2:
         raise InputError(
@@ -69,7 +69,7 @@ def separation_deg(
     first_deg: ArrayLike, second_deg: ArrayLike, axis_deg: float | None
 ) -> np.ndarray:
     """The angle between two azimuths. To a line along `axis_deg`, mirror images are one."""
-    apart = np.abs(wrapped(np.subtract(first_deg, second_deg)))
+    apart = np.abs(wrapped(np.asarray(first_deg) - np.asarray(second_deg)))
     if axis_deg is None:
         return apart
     return np.minimum(apart, np.abs(wrapped(np.add(first_deg, second_deg) - 2 * axis_deg)))

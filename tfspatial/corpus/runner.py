@@ -27,7 +27,7 @@ class Outcome:
 
 
 def process_corpus(
-    job: "functools.partial[Any]",
+    job: functools.partial[Any],
     sources: Sequence[str | os.PathLike[str]],
     output: str | os.PathLike[str],
     *,
@@ -61,7 +61,7 @@ def process_corpus(
     return [outcomes[item] for item in items]
 
 
-def _process(job: "functools.partial[Any]", folder: Path, force: bool, item: Item) -> Outcome:
+def _process(job: functools.partial[Any], folder: Path, force: bool, item: Item) -> Outcome:
     output, receipt, notes = folder / item.name, receipt_path(folder, item.name), Notes()
     try:
         files = [*item.inputs, *(x for x in job.keywords.values() if isinstance(x, Path))]
@@ -92,7 +92,7 @@ def _on_cluster(
     distributed = require_extra("distributed", "cluster")
     try:
         client = distributed.Client(address, timeout=_CONNECT_S)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"no Dask scheduler answers at {address}: check the address") from None
     with client:
         futures = dict(zip(client.map(run, items, pure=False), items, strict=True))

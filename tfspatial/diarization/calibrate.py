@@ -86,7 +86,7 @@ def simulated_meetings(
         room = Room(
             (rng.uniform(4, 9), rng.uniform(4, 8), rng.uniform(2.6, 3.5)), rng.uniform(0.2, 0.6)
         )
-        talkers = [voices[k] for k in rng.permutation(len(voices))[: rng.integers(2, 6)]]
+        talkers = [voices[k] for k in rng.permutation(len(voices))[: rng.integers(2, 6)].tolist()]
         meeting = simulate_meeting(
             talkers, RATE, 90, seed=rng, room=room, microphones=1, snr_db=rng.uniform(10, 30)
         )

@@ -43,7 +43,7 @@ class Calibration:
     peak: Fusion
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str] = SHIPPED) -> "Calibration":
+    def load(cls, path: str | os.PathLike[str] = SHIPPED) -> Calibration:
         """Read a JSON file. The default is the one fitted on simulated rooms."""
         try:
             fields = json.loads(Path(path).read_bytes())
@@ -54,7 +54,7 @@ class Calibration:
             numbers = [*map(math.log, spreads), *(v for f in fusions for v in f.values())]
             if fields["version"] == 1 and np.isfinite(numbers).all():
                 return cls(spreads[0], spreads[1], *(Fusion(**fusion) for fusion in fusions))
-        except (AttributeError, FileNotFoundError, KeyError, TypeError, ValueError):
+        except AttributeError, FileNotFoundError, KeyError, TypeError, ValueError:
             pass
         raise InputError(f"{path} is no calibration file: write one with calibrate(...).save")
 

@@ -23,17 +23,17 @@ def random_meeting(voices: list[np.ndarray], noises: list[np.ndarray], seed: int
     def voice(index: int) -> np.ndarray:
         return np.roll(voices[index], rng.integers(len(voices[index])))
 
-    chosen = [voice(k) for k in rng.choice(len(voices), count, replace=False)]
-    shift_m = rng.choice([0, 0.05, 0.1, 0.2, 0.3], p=[0.15, 0.05, 0.2, 0.2, 0.4])
+    chosen = [voice(k) for k in rng.choice(len(voices), count, replace=False).tolist()]
+    shift_m = float(rng.choice([0, 0.05, 0.1, 0.2, 0.3], p=[0.15, 0.05, 0.2, 0.2, 0.4]))
     if kind < 0.15:
         chosen, shift_m = [voice(seed % len(voices)) for _ in range(min(count, 3))], 0
     elif kind < 0.22:
-        pieces = [voice(k)[: 8 * RATE] for k in rng.integers(len(voices), size=4 * count)]
+        pieces = [voice(k)[: 8 * RATE] for k in rng.integers(len(voices), size=4 * count).tolist()]
         chosen, shift_m = (
             [np.concatenate(pieces[k::count]) for k in range(count)],
-            rng.choice([0, 0.05]),
+            float(rng.choice([0, 0.05])),
         )
-    mics = rng.choice([1, 2, 3], p=[0.55, 0.15, 0.3])
+    mics = int(rng.choice([1, 2, 3], p=[0.55, 0.15, 0.3]))
     t60_s = rng.uniform(0.04, 0.2) if mics > 1 and rng.random() < 0.15 else rng.uniform(0.2, 0.6)
     room = Room((rng.uniform(4.5, 9), rng.uniform(4.5, 8), rng.uniform(2.6, 3.5)), t60_s)
     positions = room.random_positions(mics, seed=rng)

@@ -37,7 +37,7 @@ class Windows:
     centres_s: np.ndarray
 
     @classmethod
-    def of(cls, audio: np.ndarray, options: WPEOptions, start_s: float = 0.0) -> "Windows":
+    def of(cls, audio: np.ndarray, options: WPEOptions, start_s: float = 0.0) -> Windows:
         """Estimate them for `(samples, mics)` at 16 kHz, each channel by itself."""
         shift, window = in_frames(options)
         model = compiled(build_window_filters, shift, window)
@@ -47,11 +47,11 @@ class Windows:
         return cls(next(stacked), next(stacked), start_s + centres)
 
     @classmethod
-    def joined(cls, parts: Sequence["Windows"]) -> "Windows":
+    def joined(cls, parts: Sequence[Windows]) -> Windows:
         """One after the other."""
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def __getitem__(self, index: slice | np.ndarray) -> "Windows":
+    def __getitem__(self, index: slice | np.ndarray) -> Windows:
         return Windows(self.filters[index], self.power[index], self.centres_s[index])
 
     def __len__(self) -> int:

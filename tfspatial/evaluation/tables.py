@@ -50,7 +50,8 @@ def format_table(rows: Sequence[Row], columns: Sequence[str]) -> str:
     cells = [list(columns), *([_format(value) for value in row] for row in shown)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)])
+        for row in cells
     )
 
 

@@ -4,7 +4,7 @@ import functools
 import os
 import threading
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import keras
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tfspatial.extraction.blocks import Extractor
     from tfspatial.extraction.models import ModelInfo
 
-Model: TypeAlias = "keras.Model | str | os.PathLike[str] | None"
+type Model = keras.Model | str | os.PathLike[str] | None
 
 _building = threading.Lock()  # a cluster worker's threads share one model
 

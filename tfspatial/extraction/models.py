@@ -59,7 +59,7 @@ class ModelInfo:
     per_frame: bool
 
     @classmethod
-    def of(cls, model: keras.Model) -> "ModelInfo":
+    def of(cls, model: keras.Model) -> ModelInfo:
         def each(kind: type) -> list[Any]:
             return [layer for layer in model.layers if isinstance(layer, kind)]
 

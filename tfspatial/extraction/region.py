@@ -24,7 +24,7 @@ class Region:
                 continue
             try:
                 number = float(value)
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 number = math.nan
             if not math.isfinite(number):
                 raise InputError(f"{name} is {value}: give one finite number")

@@ -28,9 +28,7 @@ class ArrayRecording:
     seconds: float | None
 
     @classmethod
-    def of_audio(
-        cls, audio: ArrayLike, sample_rate: int, array: MicrophoneArray
-    ) -> "ArrayRecording":
+    def of_audio(cls, audio: ArrayLike, sample_rate: int, array: MicrophoneArray) -> ArrayRecording:
         signal = as_audio(audio, sample_rate)
         channels, positions = array.select(signal.shape[1])
         raw = signal if len(channels) == signal.shape[1] else signal[:, channels]
@@ -42,7 +40,7 @@ class ArrayRecording:
     @classmethod
     def of_files(
         cls, inputs: Inputs, array: MicrophoneArray, picked: Sequence[int] | None
-    ) -> "ArrayRecording":
+    ) -> ArrayRecording:
         opened = Recording.open(inputs, picked)
         channels, positions = array.select(opened.total_channels, picked)
         recording = opened if channels == opened.channels else Recording.open(inputs, channels)

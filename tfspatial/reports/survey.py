@@ -26,7 +26,7 @@ class Survey:
         channels: int,
         sample_rate: int,
         spans_s: Sequence[tuple[float, float]] = (),
-    ) -> "Survey":
+    ) -> Survey:
         queue, step = SampleQueue(chunks, channels), round(STEP_S * sample_rate)
         powers, parts = [], [[np.empty((0, channels), np.float32)] for _ in spans_s]
         while len(chunk := queue.take(100 * step)):

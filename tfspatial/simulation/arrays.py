@@ -13,7 +13,7 @@ def random_array(mics: int, rng: np.random.Generator) -> np.ndarray:
         kind = rng.choice(
             ["circle", "line", "glasses", "flat", "solid"], p=[0.38, 0.12, 0.2, 0.12, 0.18]
         )
-        across_m = np.exp(rng.triangular(np.log(0.03), np.log(0.085), np.log(0.25)))
+        across_m = float(np.exp(rng.triangular(np.log(0.03), np.log(0.085), np.log(0.25))))
         if kind == "circle":
             centred = mics > 4 and rng.random() < 0.3
             points = np.pad(geometry.circle(mics - centred, 1), ((0, int(centred)), (0, 0)))

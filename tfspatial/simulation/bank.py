@@ -34,7 +34,7 @@ class RoomBank:
             if head["version"] > VERSION:
                 raise InputError(f"{folder} is from a later tfspatial: upgrade to read it")
             self.protocol, self.seed = Protocol(**head["protocol"]), head["seed"]
-        except (OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        except OSError, json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError:
             raise InputError(
                 f"{folder} is no bank of rooms: make one with tfspatial simulate"
             ) from None
@@ -48,12 +48,12 @@ class RoomBank:
         try:
             with np.load(self._paths[index]) as stored:
                 return Layout(**{name: stored[name].astype(np.float32) for name in stored.files})
-        except (zipfile.BadZipFile, ValueError, EOFError):
+        except zipfile.BadZipFile, ValueError, EOFError:
             raise InputError(
                 f"{self._paths[index]} is damaged: delete it, and simulate again"
             ) from None
 
-    def part(self, rooms: slice) -> "RoomBank":
+    def part(self, rooms: slice) -> RoomBank:
         """Some of the rooms, such as those to validate on."""
         some = copy.copy(self)
         some._paths, some.mics = self._paths[rooms], self.mics[rooms]
@@ -68,7 +68,7 @@ class RoomBank:
         *,
         seed: int = 0,
         reporter: Reporter | None = None,
-    ) -> "RoomBank":
+    ) -> RoomBank:
         """Fill `folder` up to `rooms`, keeping those that an earlier call with this recipe made."""
         folder, reporter = Path(folder), reporter or Reporter()
         if rooms < 1 or seed < 0:

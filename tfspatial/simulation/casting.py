@@ -23,7 +23,7 @@ class Cast:
     cues: dict[str, float]
 
     @classmethod
-    def on(cls, layout: Layout, talkers: list[int], target: int) -> "Cast":
+    def on(cls, layout: Layout, talkers: list[int], target: int) -> Cast:
         """With `target`'s true cues."""
         place = {
             name: float(getattr(layout, name)[target]) for name in ("azimuth_deg", "distance_m")

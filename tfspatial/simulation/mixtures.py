@@ -96,7 +96,7 @@ class Mixtures:
         alike = np.flatnonzero(self.bank.mics == rng.choice(self.bank.mics))
         clips = [
             self.mix(self.bank[room], np.random.default_rng([self.seed, step, 1 + k]))
-            for k, room in enumerate(rng.choice(alike, size))
+            for k, room in enumerate(rng.choice(alike, size).tolist())
             if k * shard[1] // size == shard[0]
         ]
         return stacked(clips, inputs)
@@ -126,7 +126,7 @@ class Mixtures:
         protocol, (_, mics, taps) = self.bank.protocol, layout.responses.shape
         varied, drier_db = protocol.varied, 0.0
         if varied and rng.random() < 0.18:
-            drier_db = rng.choice([rng.uniform(-7, 0), rng.uniform(0, 50)])
+            drier_db = float(rng.choice([rng.uniform(-7, 0), rng.uniform(0, 50)]))
             layout = replace(layout, responses=drier(layout.responses, drier_db, SAMPLE_RATE))
         if cast is None and varied:
             cast = varied_cast(layout, rng, dry=drier_db > 0)

@@ -122,7 +122,7 @@ def add_noise(
     samples, mics = speech.shape
 
     def spread(range_db: float) -> np.ndarray:
-        return np.power(10, rng.uniform(-range_db / 2, range_db / 2, mics) / 20)
+        return np.asarray(10 ** (rng.uniform(-range_db / 2, range_db / 2, mics) / 20))
 
     def stretch(recordings: Sequence[np.ndarray], index: int, length: int) -> np.ndarray:
         if not len(recordings):

@@ -103,7 +103,7 @@ def _frames(features: np.ndarray, start: int, count: int) -> np.ndarray:
 def _best_path(scores: dict[int, np.ndarray]) -> np.ndarray:
     """Each step's lag by Viterbi's algorithm, or NaN where none fits."""
     lags = np.array(sorted(scores))
-    gains = np.stack([scores[lag] - _CHANCE for lag in lags], axis=1)
+    gains = np.stack([scores[lag] - _CHANCE for lag in sorted(scores)], axis=1)
     slip = np.where(np.diff(lags) == 1, _SLIP_COST, np.inf)
     totals, idle = np.zeros_like(gains), np.zeros(len(gains))
     total, rest = np.zeros(len(lags)), 0.0

@@ -44,13 +44,13 @@ class Run:
         """The first device's position when the second is at `sample`."""
         return sample * (1 + self.drift) + self.offset
 
-    def moved(self, lag: float) -> "Run":
+    def moved(self, lag: float) -> Run:
         """The same run, described from an offset that is `lag` greater."""
         turn = np.exp(1j * _OMEGA * lag).astype(np.complex64)
         spectra = self.correlation * turn, self.pattern * turn
         return Run(self.start, self.end, self.offset + lag, self.drift, *spectra)
 
-    def extend(self, later: "Run") -> None:
+    def extend(self, later: Run) -> None:
         """Take in a later run, on this one's offset."""
         later = later.moved(self.offset - later.offset)
         self.end = later.end

@@ -3,14 +3,11 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TypeVar
 
 import numpy as np
 
 from tfspatial.audio.sync.link import Link, link
 from tfspatial.audio.sync.sketch import RATE, Sketch
-
-Node = TypeVar("Node", bound=Hashable)
 
 _SAME_CUT = 1.5 * RATE  # two links that put a device's cut this close mean the same one
 _UNEXPLAINED = 8 * RATE  # a device with this much unheard by the longest is compared with others
@@ -111,7 +108,9 @@ def _piece_starts(device: int, links: dict[tuple[int, int], Link]) -> list[float
     return sorted({0.0, *starts})
 
 
-def _spread(root: Node, edges: Sequence[tuple[float, Node, Node, float]]) -> dict[Node, float]:
+def _spread[Node: Hashable](
+    root: Node, edges: Sequence[tuple[float, Node, Node, float]]
+) -> dict[Node, float]:
     """Give a value to each node that `root` reaches, along the maximum spanning tree.
 
     An edge is `(weight, a, b, value of b − value of a)`. The root's value is 0.

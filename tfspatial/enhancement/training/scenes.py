@@ -61,7 +61,7 @@ class SceneSource:
         """
         rng = np.random.default_rng(seed)
         samples = int(RATE * (8 if rng.random() < 0.93 else rng.uniform(0.5, 3)))
-        mics = rng.choice([1, 2, 3, 4, 6, 8], p=[0.1, 0.2, 0.15, 0.4, 0.1, 0.05])
+        mics = int(rng.choice([1, 2, 3, 4, 6, 8], p=[0.1, 0.2, 0.15, 0.4, 0.1, 0.05]))
         room = self.rooms[rng.integers(len(self.rooms))]
         room = room[rng.permutation(_SOURCES)][..., rng.permutation(_MICS)[:mics]]
 
