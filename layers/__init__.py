@@ -48,19 +48,30 @@ __all__ = [
 
 if keras.backend.backend() == "tensorflow":
     from .affinity import PlaceAffinity, PlaceGroups
+    from .feed import DelayFeed
     from .frames import FrameStride, SegmentGain
+    from .gaps import FillGaps
     from .gevd import OnlineGEVD
-    from .level import TalkerLevel
+    from .lcmv import LCMV, BeamSum
+    from .level import RestoreLevel, TalkerLevel
     from .likelihood import DMLLogLikelihood
-    from .mvdr import MVDR
+    from .mvdr import MVDR, ApplyWeights
     from .noise_psd import NoisePSD
     from .normalise import NormaliseChannels
     from .postfilter import PostFilter
     from .presence import SpeechPresence
-    from .reference import ReferenceChoice, ReferencePower, ReferenceResponse
+    from .reference import (
+        LastChoice,
+        ReferenceChoice,
+        ReferenceMix,
+        ReferencePower,
+        ReferenceResponse,
+    )
     from .ripple import Fingerprint, PairDelays, SpectralRipple
     from .screen import ChannelScreen
     from .speech_mask import SpeechMask
+    from .talker_gain import TalkerGain
+    from .talkers import TalkerActivity, TalkerSteering
     from .tracking import TrackingGEVD
     from .voice import VoiceSketch
     from .weighted_noise import WeightedNoise
@@ -68,12 +79,18 @@ if keras.backend.backend() == "tensorflow":
     from .wpe import WPE
 
     __all__ += [
+        "LCMV",
         "MVDR",
         "WPE",
+        "ApplyWeights",
+        "BeamSum",
         "ChannelScreen",
         "DMLLogLikelihood",
+        "DelayFeed",
+        "FillGaps",
         "Fingerprint",
         "FrameStride",
+        "LastChoice",
         "NoisePSD",
         "NormaliseChannels",
         "OnlineGEVD",
@@ -82,13 +99,18 @@ if keras.backend.backend() == "tensorflow":
         "PlaceGroups",
         "PostFilter",
         "ReferenceChoice",
+        "ReferenceMix",
         "ReferencePower",
         "ReferenceResponse",
+        "RestoreLevel",
         "SegmentGain",
         "SpectralRipple",
         "SpeechMask",
         "SpeechPresence",
+        "TalkerActivity",
+        "TalkerGain",
         "TalkerLevel",
+        "TalkerSteering",
         "TrackingGEVD",
         "VoiceSketch",
         "WeightedNoise",

@@ -110,3 +110,20 @@ def neighbourhood(values: Tensor, bins: int, frames: int) -> Tensor:
 def per_frame(values: Tensor, length: int, frames: Tensor) -> Tensor:
     """Repeat each step of the last axis `length` times, up to `frames` in all."""
     return tf.gather(values, tf.range(frames) // length, axis=-1)
+
+
+def for_talkers(values: Tensor, talkers: Tensor) -> Tensor:
+    """Repeat each item of a batch for its talkers, which share the first axis of `talkers`."""
+    count = tf.shape(talkers)[0]
+    return tf.gather(values, tf.range(count) // (count // tf.shape(values)[0]))
+
+
+def by_talker(values: Tensor, items: Tensor) -> Tensor:
+    """Split a first axis of batch × talkers in two. `items` has the batch alone."""
+    shape, batch = tf.unstack(tf.shape(values)), tf.shape(items)[0]
+    return tf.reshape(values, [batch, shape[0] // batch, *shape[1:]])
+
+
+def segment_means(values: Tensor, length: int) -> Tensor:
+    """Average the last axis of `(batch, n, frames)` over segments."""
+    return tf.reduce_mean(segments(values, length), -1)

@@ -1,24 +1,67 @@
-"""Near and far talkers at one level."""
+"""The level of the enhanced speech."""
 
 from typing import Any
 
 import tensorflow as tf
 
-from .algebra import every, per_frame, power, segments, to_complex
+from .algebra import by_talker, every, per_frame, power
 from .base import TINY, SignalLayer, Tensor, like, register
+from .speech_level import (
+    amplified,
+    decibels,
+    held,
+    pooled,
+    speech_frames,
+    talker_decibels,
+    trusted,
+)
 
 LEVEL_STATE = 3  # the level in dB, the segments of speech behind it, and the last gain in dB
 
 
-def _decibels(power: Tensor) -> Tensor:
-    return 4.343 * tf.math.log(power + TINY)
+def _lost_db(before: Tensor, after: Tensor, same: Tensor, segment: int, most_db: float) -> Tensor:
+    lost_db = decibels(pooled(before, same, segment)) - decibels(pooled(after, same, segment))
+    return tf.clip_by_value(lost_db, 0.0, most_db)
+
+
+@register
+class RestoreLevel(SignalLayer):
+    """Give back the level that left with the reverberation, so the speech is as loud as it was.
+
+    Call it on `[output, original, gains, presence, affinity]`: the speech, `(batch, bins,
+    frames)`, then the outputs of `ReferencePower`, `TalkerGain`, `SpeechPresence` and
+    `PlaceAffinity`.
+
+    Args:
+        segment: Frames of `output` in a segment. The other inputs have every second frame.
+        most_db: The most to give back.
+    """
+
+    def __init__(self, segment: int = 16, most_db: float = 9.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.segment = segment
+        self.most_db = most_db
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        output, original, gains, presence, affinity = inputs
+        same, segment = tf.nn.relu(affinity - 0.01), self.segment // 2
+        original *= per_frame(tf.square(gains), segment, tf.shape(original)[-1])
+        original = tf.reduce_sum(by_talker(original, output), 1)
+        loudness = tf.reduce_sum(power(output), 1)[:, ::2]
+        lost_db = _lost_db(original, loudness, same, segment, self.most_db)
+        trust = trusted(speech_frames(presence), same, segment)
+        return amplified(output, held(lost_db, trust, 0.0, 0.0), self.segment)
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return like(inputs[0])
 
 
 @register
 class TalkerLevel(SignalLayer):
-    """Bring each talker to the level of the recording's first speech.
+    """Bring each talker to the level of the recording's first speech, on one beam.
 
-    The gain follows the talker, not the moment, so it leaves the rise and fall of a voice alone.
+    The default chain has `TalkerGain` and `RestoreLevel` instead, which also serve talkers who
+    overlap. The gain follows the talker, not the moment.
 
     Call it on `[output, beam, presence, affinity, original, state]`:
 
@@ -51,43 +94,25 @@ class TalkerLevel(SignalLayer):
         output, beam, presence, affinity, original, state = inputs
         level_db, heard, last_gain_db = tf.split(state, LEVEL_STATE, -1)
 
-        def by_segment(values: Tensor) -> Tensor:
-            return tf.reduce_mean(segments(values[:, None], self.segment // 2)[:, 0], -1)
-
-        def by_talker(values: Tensor) -> Tensor:
-            return tf.linalg.matvec(tf.nn.relu(affinity - 0.01), values)
+        same, segment = tf.nn.relu(affinity - 0.01), self.segment // 2
 
         # A frame counts as speech once the speech in it stands clear of the noise.
         snr = tf.reduce_mean((tf.square(presence) * power(every(beam, 2)))[:, :256], 1)
-        active = tf.clip_by_value(snr - 0.5, 0.0, 1.0)
+        speech = tf.clip_by_value(snr - 0.5, 0.0, 1.0)
         loudness = tf.reduce_sum(power(output), 1)[:, ::2]
-        # Weighting frames by their own amplitude makes the level independent of the pauses.
-        amplitude = by_talker(by_segment(active * tf.sqrt(loudness)))
-        talker_db = 2 * _decibels(by_talker(by_segment(active * loudness)) / (amplitude + TINY))
-        before, after = (by_talker(by_segment(x)) for x in (original, loudness))
-        restored_db = tf.clip_by_value(_decibels(before) - _decibels(after), 0.0, self.restore_db)
-        talker_db += restored_db
+        restored_db = _lost_db(original, loudness, same, segment, self.restore_db)
+        talker_db = talker_decibels(loudness, speech, same, segment) + restored_db
 
-        speech = by_segment(active)
-        # A cough or a knock is too short to set a level by.
-        trust = speech * tf.clip_by_value(by_talker(speech) - 1.5, 0.0, 1.0)
+        trust = trusted(speech, same, segment)
         total = tf.reduce_sum(trust, -1, keepdims=True)
         block_db = tf.reduce_sum(trust * talker_db, -1, keepdims=True) / (total + TINY)
         level_db = tf.where(heard >= 4, level_db, block_db)
 
         wanted_db = tf.clip_by_value(level_db - talker_db, -40.0, 40.0)
         wanted_db *= tf.clip_by_value(tf.abs(wanted_db) / self.tolerance_db - 1, 0.0, 1.0)
-        # Pauses take the gain of the speech nearest to them, or else the last block's.
-        index = tf.cast(tf.range(tf.shape(speech)[-1]), tf.float32)
-        near = 0.02 ** tf.minimum(tf.abs(index[:, None] - index), 8.0) * tf.square(trust)[:, None]
-        carried = 0.02 ** tf.minimum(index + 1, 8.0) * tf.cast(heard > 0, tf.float32)
-        gain_db = tf.linalg.matvec(near, wanted_db + restored_db) + carried * last_gain_db
-        gain_db /= tf.reduce_sum(near, -1) + carried + TINY
-
-        frame_db = per_frame(gain_db, self.segment, tf.shape(output)[-1])
-        frame_db = tf.nn.avg_pool1d(frame_db[..., None], 5, 1, "SAME")[:, None, :, 0]
+        gain_db = held(wanted_db + restored_db, trust, last_gain_db, tf.sign(heard))
         state = tf.concat([level_db, tf.maximum(heard, total), gain_db[:, -1:]], -1)
-        return output * to_complex(10 ** (frame_db / 20)), state
+        return amplified(output, gain_db, self.segment), state
 
     def compute_output_spec(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
         return like(inputs[0]), like(inputs[5])

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import keras
 import tensorflow as tf
 
-from .algebra import segments, to_complex, transform
+from .algebra import by_talker, segments, to_complex, transform
 from .base import TINY, SignalLayer, Tensor, like, register
 
 
@@ -21,6 +22,37 @@ def mvdr_weights(steering: Tensor, noise: Tensor) -> Tensor:
         )
     gain = tf.reduce_sum(tf.math.real(tf.math.conj(steering) * filtered), -1, keepdims=True)
     return filtered * to_complex(1 / (gain + TINY))
+
+
+def apply_weights(spectrum: Tensor, weights: Tensor, segment: int) -> Tensor:
+    """`wᴴy`, for weights `(batch × talkers, bins, segments, mics)`."""
+    _, bins, frames, _ = tf.unstack(tf.shape(spectrum))
+    columns = tf.transpose(by_talker(weights, spectrum), [0, 2, 3, 4, 1])
+    beams = tf.transpose(transform(segments(spectrum, segment), columns), [0, 4, 1, 2, 3])
+    return tf.reshape(beams, [tf.shape(weights)[0], bins, -1])[..., :frames]
+
+
+@register
+class ApplyWeights(SignalLayer):
+    """Filter and sum the microphones: `wᴴy`, with one `w` for each segment of frames.
+
+    Call it on `[spectrum, weights]`, the latter from `LCMV` or `BeamSum`. Returns a beam for each
+    talker that has weights, `(batch × talkers, bins, frames)`.
+
+    Args:
+        segment: Frames in a segment.
+    """
+
+    def __init__(self, segment: int = 16, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.segment = segment
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        spectrum, weights = inputs
+        return apply_weights(spectrum, weights, self.segment)
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return keras.KerasTensor((inputs[1].shape[0], *inputs[0].shape[1:3]), "complex64")
 
 
 @register
@@ -44,9 +76,7 @@ class MVDR(SignalLayer):
         weights = mvdr_weights(steering, noise)
         if self.segment == 1:
             return tf.reduce_sum(tf.math.conj(weights) * spectrum, -1)
-        batch, bins, frames, _ = tf.unstack(tf.shape(spectrum))
-        speech = transform(segments(spectrum, self.segment), weights[..., None])
-        return tf.reshape(speech, [batch, bins, -1])[..., :frames]
+        return apply_weights(spectrum, weights, self.segment)
 
     def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
         return like(inputs[0], 0, 1, 2)

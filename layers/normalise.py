@@ -18,7 +18,11 @@ def hops(audio: Tensor, hop: int) -> Tensor:
 
 def sounding(split: Tensor) -> Tensor:
     """1 for each of `hops` that is not digital silence, at whatever offset."""
-    swing = tf.reduce_max(split, -1) - tf.reduce_min(split, -1)
+    return swinging(tf.reduce_max(split, -1) - tf.reduce_min(split, -1))
+
+
+def swinging(swing: Tensor) -> Tensor:
+    """The same, from each hop's range."""
     return tf.cast(swing > 1e-5 * tf.reduce_max(swing, -1, keepdims=True), tf.float32)
 
 

@@ -4,9 +4,22 @@ from typing import Any
 
 import tensorflow as tf
 
-from .algebra import energy, per_frame, power, to_complex, transform, whitening
+from .algebra import by_talker, energy, per_frame, power, to_complex, transform, whitening
 from .base import SignalLayer, Tensor, like, register
+from .mvdr import apply_weights
 from .speech_mask import BINS, SpeechMask, log_features, to_bands, to_bins
+
+_SEGMENT = 16  # frames that share a beam's weights
+
+
+def _in_beams(snr: Tensor, spectrum: Tensor, weights: Tensor) -> Tensor:
+    """The power in all the talkers' beams together."""
+
+    def several() -> Tensor:
+        beams = by_talker(power(apply_weights(spectrum, weights, _SEGMENT)), spectrum)
+        return tf.maximum(snr, tf.reduce_sum(beams, 1))
+
+    return tf.cond(tf.shape(weights)[0] > tf.shape(spectrum)[0], several, lambda: snr)
 
 
 @register
@@ -24,6 +37,8 @@ class PostFilter(SignalLayer):
     - `spectrum`, `noise`: the beamformer's input and its noise covariance;
     - `presence`: from `SpeechPresence`, for every second frame.
 
+    With several talkers, add `LCMV`'s weights, so that none is taken for power outside the beam.
+
     Args:
         floor: Least gain. A little steady noise sounds better than holes.
     """
@@ -38,11 +53,12 @@ class PostFilter(SignalLayer):
 
     def features(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
         """What the network reads, and each point's power over the noise."""
-        beam, wet_beam, output, spectrum, noise, presence = inputs
+        beam, wet_beam, output, spectrum, noise, presence, *weights = inputs
         mics = tf.cast(tf.shape(spectrum)[-1], tf.float32)
         snr = power(beam)
         total = energy(transform(spectrum[:, :BINS], whitening(noise[:, :BINS])[1]))
-        off_beam = tf.maximum(total - snr[:, :BINS], 0.0) / tf.maximum(mics - 1, 1.0)
+        in_beam = _in_beams(snr, spectrum, *weights) if weights else snr
+        off_beam = tf.maximum(total - in_beam[:, :BINS], 0.0) / tf.maximum(mics - 1, 1.0)
         presence = per_frame(to_bands(presence), 2, tf.shape(beam)[-1])
         snrs = [snr, off_beam, power(wet_beam - beam)]
         return log_features(snrs, power(output), [presence, 1 / mics]), snr

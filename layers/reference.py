@@ -2,16 +2,17 @@
 
 from typing import Any
 
+import keras
 import tensorflow as tf
 
-from .algebra import diagonal, power, scale, to_complex
+from .algebra import by_talker, diagonal, for_talkers, per_frame, power, to_complex
 from .base import TINY, SignalLayer, Tensor, like, register
 
 _SPEECH_BINS = slice(6, 448)  # 100 Hz to 7 kHz
 
 
 def _microphone_snr(steering: Tensor, snr: Tensor, noise: Tensor) -> Tensor:
-    return power(steering) * snr[..., None] / diagonal(noise)[:, :, None]
+    return power(steering) * snr[..., None] / for_talkers(diagonal(noise), snr)[:, :, None]
 
 
 @register
@@ -23,7 +24,8 @@ class ReferenceChoice(SignalLayer):
 
     Call it on `[steering, snr, noise, previous]`: the outputs of `TrackingGEVD`, the noise
     covariance, and the last block's one-hot choice, `(batch, mics)`, or zeros. Returns the
-    one-hot choices, `(batch, segments, mics)`.
+    one-hot choices, `(batch, segments, mics)`. Given `TalkerSteering`'s outputs instead, it
+    chooses for each talker.
 
     Args:
         switch_cost: What a change must gain, in decibels times segments.
@@ -37,6 +39,7 @@ class ReferenceChoice(SignalLayer):
 
     def call(self, inputs: list[Tensor]) -> Tensor:
         steering, snr, noise, previous = inputs
+        previous = for_talkers(previous, snr)
         ratio = _microphone_snr(steering, snr, noise)[:, _SPEECH_BINS]
         # Each bin counts by how well the array hears the talker there.
         audible = (snr / (snr + 4))[:, _SPEECH_BINS, :, None]
@@ -69,21 +72,25 @@ class ReferenceResponse(SignalLayer):
     Args:
         smooth: Early reflections comb each microphone's response in a different way. Replace
             the reference's comb by the mean of all, keeping its phase and its broad shape.
+        nearness: In that mean, weigh by the SNR to this power. A near microphone has little comb.
     """
 
-    def __init__(self, smooth: bool = False, **kwargs: Any) -> None:
+    def __init__(self, smooth: bool = False, nearness: float = 0.0, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.smooth = smooth
+        self.nearness = nearness
 
     def call(self, inputs: list[Tensor]) -> Tensor:
         steering, snr, noise, choice, gains = inputs
+        gains, floor = for_talkers(gains, snr), for_talkers(diagonal(noise), snr)
         response = tf.reduce_sum(steering * to_complex(choice * gains[:, None])[:, None], -1)
         if not self.smooth:
             return response
         heard = power(steering) * (snr[..., None] + 0.1)
         around = tf.nn.avg_pool2d(heard, (41, 1), 1, "SAME") + TINY
         comb = heard / around
-        trust = around / (around + 0.3 * diagonal(noise)[:, :, None])
+        trust = around / (around + 0.3 * floor[:, :, None])
+        trust *= (around / floor[:, :, None]) ** self.nearness
         mean = tf.reduce_sum(trust * comb, -1) / (tf.reduce_sum(trust, -1) + TINY)
         own = tf.reduce_sum(comb * choice[:, None], -1)
         return response * to_complex(tf.sqrt(tf.minimum((mean + TINY) / (own + TINY), 100.0)))
@@ -97,7 +104,8 @@ class ReferencePower(SignalLayer):
     """The power of the speech, with its reverberation, at the chosen microphone.
 
     Call it on `[spectrum, absence, choice, gains]`, with `absence` from `SpeechPresence`.
-    Returns `(batch, frames)`.
+    Returns `(batch, frames)`. With several talkers, add `TalkerSteering`'s outputs to the inputs:
+    each talker then gets their own share of their microphone's power.
 
     Args:
         segment: Frames in a segment.
@@ -108,10 +116,58 @@ class ReferencePower(SignalLayer):
         self.segment = segment
 
     def call(self, inputs: list[Tensor]) -> Tensor:
-        spectrum, absence, choice, gains = inputs
-        each = tf.reduce_sum(power(scale(spectrum, tf.sqrt(tf.nn.relu(1 - absence)))), 1)
+        spectrum, absence, choice, gains, *talkers = inputs
+        each = tf.reduce_sum(power(spectrum) * tf.nn.relu(1 - absence)[..., None], 1)
+        each = for_talkers(each * tf.square(gains)[:, None], choice)
+        if talkers:
+            steering, snr = talkers
+            heard = tf.reduce_sum(power(steering) * snr[..., None], 1)
+            choice *= heard / (for_talkers(tf.reduce_sum(by_talker(heard, gains), 1), snr) + TINY)
         chosen = tf.gather(choice, tf.range(tf.shape(each)[1]) // self.segment, axis=1)
-        return tf.reduce_sum(each * chosen * tf.square(gains)[:, None], -1)
+        return tf.reduce_sum(each * chosen, -1)
 
     def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
-        return like(inputs[0], 0, 2, dtype="float32")
+        return keras.KerasTensor((inputs[2].shape[0], inputs[0].shape[2]))
+
+
+@register
+class ReferenceMix(SignalLayer):
+    """Leave some of the chosen microphones in the output, to bound how far noise is turned down.
+
+    Call it on `[output, spectrum, choice, activity, gains, talker_gains]`: the speech, the
+    spectrum before any filter, the outputs of `ReferenceChoice` and `TalkerActivity`, and the
+    gains of `NormaliseChannels` and `TalkerGain`.
+
+    Args:
+        segment: Frames in a segment.
+        strength_db: How far the microphones are turned down. At 0 they replace the output.
+    """
+
+    def __init__(self, segment: int = 16, strength_db: float = 12.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.segment = segment
+        self.strength_db = strength_db
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        output, spectrum, choice, activity, gains, talker_gains = inputs
+        used = tf.reduce_max(by_talker(choice * (activity * talker_gains)[..., None], gains), 1)
+        used = per_frame(tf.transpose(used, [0, 2, 1]), self.segment, tf.shape(output)[-1])
+        used = to_complex(tf.transpose(used, [0, 2, 1]) * gains[:, None])
+        microphones = tf.reduce_sum(spectrum * used[:, None], -1)
+        return output + 10 ** (-self.strength_db / 20) * (microphones - output)
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return like(inputs[0])
+
+
+@register
+class LastChoice(SignalLayer):
+    """The microphone at a block's end, `(batch, mics)`, from `[choice, activity, previous]`."""
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        choice, activity, previous = inputs
+        speaking = tf.argmax(by_talker(activity[:, -1], previous), 1)
+        return tf.gather(by_talker(choice[:, -1], previous), speaking, batch_dims=1)
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return like(inputs[2])

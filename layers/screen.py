@@ -7,8 +7,13 @@ import tensorflow as tf
 
 from .algebra import power, to_complex
 from .base import TINY, SignalLayer, Tensor, like, register
+from .gaps import gated, long_gaps
 from .normalise import HOP_S, centred, hops, sounding
 from .stft import STFT
+
+_SPEECH_SNR = 4.0  # a hop's power over its channel's floor
+_BETTER = 2.0  # times the SNR of every whole channel
+_BEST_SHARE, _BEST_HOPS = 0.3, 20  # of the hops with speech, and at least
 
 
 class Verdict(enum.IntEnum):
@@ -20,6 +25,7 @@ class Verdict(enum.IntEnum):
     DROPOUT = 3
     DUPLICATE = 4
     CLIPPED = 5
+    SURPLUS = 6  # one of more than a job can hold, and not among the best
 
 
 @register
@@ -31,10 +37,13 @@ class ChannelScreen(SignalLayer):
 
     Args:
         sample_rate: In hertz.
+        keep_gaps: For a job with `FillGaps`. Keep a channel whose gaps are brief, or a gate's,
+            and one that hears some of the speech best.
     """
 
-    def __init__(self, sample_rate: int = 16000, **kwargs: Any) -> None:
+    def __init__(self, sample_rate: int = 16000, keep_gaps: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.keep_gaps = keep_gaps
         self.sample_rate = sample_rate
         self.hop = round(HOP_S * sample_rate)
         self.stft = STFT(sample_rate)
@@ -93,12 +102,31 @@ class ChannelScreen(SignalLayer):
         loud = tf.reduce_sum(tf.cast(level > 1, tf.float32), 1, keepdims=True)
         loud = tf.cast(2 * loud >= tf.reduce_sum(live, 1, keepdims=True), tf.float32)
         faint = tf.cast(level < 1e-4, tf.float32)
-        deaf = tf.reduce_sum(loud * faint, -1) > 10 + 0.1 * tf.reduce_sum(loud, -1)
+
+        def misses_much(flags: Tensor) -> Tensor:
+            return tf.reduce_sum(loud * flags, -1) > 10 + 0.1 * tf.reduce_sum(loud, -1)
+
         # A noise-free channel fades to digital silence in every pause. Any other has a floor.
         has_floor = tf.reduce_sum(faint * live, -1) < 0.02 * tf.reduce_sum(live, -1)
         # The first and last 50 ms may be empty merely because sound takes time to travel.
         gaps = (tf.equal(live, 0) & tf.reduce_any(level > 0.01, 1, keepdims=True))[..., 3:-3]
-        return deaf | (has_floor & tf.reduce_any(gaps, -1))
+        broken = misses_much(faint) | (has_floor & tf.reduce_any(gaps, -1))
+        if not self.keep_gaps:
+            return broken
+        heard = live * (1 - faint)
+        brief = tf.equal(tf.reduce_sum(long_gaps(heard), -1), 0)
+        fillable = ~misses_much(faint * live) & (brief | self._best(level, heard, broken))
+        return broken & ~(fillable | gated(level * heard, heard))
+
+    def _best(self, level: Tensor, heard: Tensor, broken: Tensor) -> Tensor:
+        """Channels that for a while have speech far higher above their floor than any whole one."""
+        quiet = tf.cast(0.9 * tf.reduce_sum(heard, -1), tf.int32)
+        floor = tf.gather(tf.sort(level, direction="DESCENDING"), quiet, axis=2, batch_dims=2)
+        snr = heard * level / (floor[..., None] + TINY)
+        rival = tf.reduce_max(tf.where(broken[..., None], 0.0, snr), 1, keepdims=True)
+        speaking = tf.cast(tf.maximum(snr, rival) > _SPEECH_SNR, tf.float32) * heard
+        ahead = tf.reduce_sum(speaking * tf.cast(snr > _BETTER * rival, tf.float32), -1)
+        return ahead > tf.maximum(_BEST_SHARE * tf.reduce_sum(speaking, -1), _BEST_HOPS)
 
     def _steady(self, strength: Tensor) -> Tensor:
         """Channels that lack the rise and fall which speech gives another."""

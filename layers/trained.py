@@ -1,4 +1,4 @@
-"""The weights of the two mask networks, stored as half-precision arrays."""
+"""The weights of the mask networks, stored as half-precision arrays."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from .postfilter import PostFilter
 from .presence import SpeechPresence
 
 SHIPPED = Path(__file__).parent / "weights"
+ACTIVITY = SHIPPED / "activity.npz"  # the `SpeechPresence` that the diarizer is calibrated to
 
 
 def path_of(layer: SpeechPresence | PostFilter, folder: Path) -> Path:
@@ -15,11 +16,11 @@ def path_of(layer: SpeechPresence | PostFilter, folder: Path) -> Path:
     return folder / ("presence.npz" if isinstance(layer, SpeechPresence) else "postfilter.npz")
 
 
-def load[Masker: (SpeechPresence, PostFilter)](layer: Masker, folder: Path = SHIPPED) -> Masker:
-    """Build `layer`, give it the weights in `folder`, and return it."""
+def load[Masker: (SpeechPresence, PostFilter)](layer: Masker, source: Path = SHIPPED) -> Masker:
+    """Build `layer`, give it the weights in a folder or file, and return it."""
     if not layer.built:
         layer.build(None)
-    with np.load(path_of(layer, folder)) as arrays:
+    with np.load(path_of(layer, source) if source.is_dir() else source) as arrays:
         for weight in layer.weights:
             weight.assign(arrays[weight.name].astype("float32"))
     return layer

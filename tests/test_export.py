@@ -1,3 +1,4 @@
+import gzip
 import subprocess
 import sys
 from pathlib import Path
@@ -118,6 +119,17 @@ def test_the_weighted_model_saves_with_its_weights(tmp_path, scene):
     inputs = [scene.mixture[None, :32000], np.zeros((1, 4), "float32"), np.zeros((1, 3), "float32")]
     restored = keras.saving.load_model(tmp_path / "chain.keras")(inputs)[0]
     assert difference_db(restored, enhance(scene.mixture[:32000])[0]) < -60
+
+
+def test_a_stored_weighted_model_opens_whole(tmp_path):
+    """The file and its output were stored by version 0.1, and must never be written again."""
+    stored, path = Path(__file__).parent / "stored", tmp_path / "model.keras"
+    path.write_bytes(gzip.decompress((stored / "weighted-0.1.keras.gz").read_bytes()))
+    with np.load(stored / "weighted-0.1.npz") as arrays:
+        audio, expected = arrays["pcm"][None] / np.float32(32768), arrays["speech"]
+    zeros = np.zeros((1, 3), "float32")
+    speech = keras.saving.load_model(path)([audio, zeros, zeros])[0][0]
+    assert difference_db(speech, expected) < -60
 
 
 def test_force_never_replaces_a_folder_of_other_files(tmp_path):

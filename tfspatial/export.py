@@ -12,6 +12,8 @@ from tfspatial.core.atomic import check_saved_model_output
 from tfspatial.core.errors import InputError
 from tfspatial.core.model_file import load_model
 from tfspatial.enhancement import blocks
+from tfspatial.enhancement.loudness import at_loudness
+from tfspatial.enhancement.options import EnhanceOptions, Level
 from tfspatial.enhancement.weighted import build_weighted
 from tfspatial.extraction.blocks import Extractor
 from tfspatial.extraction.models import load_extractor
@@ -25,16 +27,30 @@ def export_enhancer(
     *,
     dereverb: bool = True,
     postfilter: bool = True,
+    level: Level = "natural",
+    loudness_lufs: float | None = None,
+    strength_db: float | None = None,
     force: bool = False,
 ) -> None:
-    """Write the whole default chain as a SavedModel, free in batch, length and microphones."""
+    """Write the whole default chain as a SavedModel, free in batch, length and microphones.
+
+    The options are those of `enhance`, and are fixed in the model.
+    """
+    options = EnhanceOptions(level=level, loudness_lufs=loudness_lufs, strength_db=strength_db)
     check_format(1, sample_rate, "the model")
     check_saved_model_output(Path(output), force=force)
-    chain = build_weighted(sample_rate, dereverb=dereverb, postfilter=postfilter)
-    step = blocks.block_step(chain, sample_rate)
+    chain = build_weighted(
+        sample_rate, dereverb=dereverb, postfilter=postfilter, level=level, strength_db=strength_db
+    )
+    step = blocks.block_step(chain, sample_rate, options)
 
     def enhance(one: Inputs) -> Tensor:
-        return step.whole(one["audio"], blocks.nothing_carried(tf.shape(one["audio"])[1]))
+        speech, carried = step.whole(
+            one["audio"], blocks.nothing_carried(tf.shape(one["audio"])[1])
+        )
+        if loudness_lufs is None:
+            return speech * blocks.final_gain(carried, options)
+        return at_loudness(speech, sample_rate, loudness_lufs)
 
     write_saved_model(
         for_each(enhance), {"audio": (None, None, None)}, chain, sample_rate, Path(output)

@@ -20,6 +20,12 @@ def enhance(
     method: Annotated[Method, typer.Option(help="dml is the published method.")] = "weighted",
     dereverb: shared.Dereverb = True,
     postfilter: shared.Postfilter = True,
+    level: shared.Level = "natural",
+    loudness: shared.Loudness = None,
+    strength: shared.Strength = None,
+    array: Annotated[
+        str | None, typer.Option(metavar="PRESET", help="Take only this USB array's raw channels.")
+    ] = None,
     channels: shared.Channels = None,
     report: shared.Report = None,
     force: shared.Force = False,
@@ -31,15 +37,14 @@ def enhance(
     bounded: Annotated[bool, _fitting("Use the bounded likelihood.", "--bounded")] = False,
 ) -> None:
     """Make one clean track from microphones or devices that lie anywhere."""
-    from tfspatial.audio.recording import Recording
     from tfspatial.corpus.items import is_corpus
-    from tfspatial.enhancement.pipeline import enhance_files
+    from tfspatial.enhancement.pipeline import enhance_files, open_recording
 
     fitting = DMLOptions(epochs, learning_rate, start, floor_db, bounded)
-    options = EnhanceOptions(method, dereverb, postfilter, fitting)
-    picked = shared.parse_channels(channels)
+    options = EnhanceOptions(method, dereverb, postfilter, fitting, level, loudness, strength)
+    picked, device = shared.parse_channels(channels), shared.job_array(array)
     # oneDNN's allocator holds on to 400 MB over a long recording, and few channels gain little.
-    if any(map(is_corpus, inputs)) or len(Recording.open(inputs, picked).channels) <= 6:
+    if any(map(is_corpus, inputs)) or len(open_recording(inputs, picked, device).channels) <= 6:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-    job = functools.partial(enhance_files, options=options, channels=picked)
+    job = functools.partial(enhance_files, options=options, channels=picked, array=device)
     shared.run_job(job, inputs, output, force=force, scheduler=scheduler, report=report)

@@ -9,6 +9,7 @@ import tfspatial
 from tfspatial.cli import shared
 from tfspatial.core.atomic import check_saved_model_output
 from tfspatial.core.errors import InputError
+from tfspatial.enhancement.options import EnhanceOptions
 
 
 def export(
@@ -19,16 +20,29 @@ def export(
     ] = None,
     dereverb: shared.Dereverb = True,
     postfilter: shared.Postfilter = True,
+    level: shared.Level = "natural",
+    loudness: shared.Loudness = None,
+    strength: shared.Strength = None,
     force: shared.Force = False,
 ) -> None:
     """Write a SavedModel that runs with TensorFlow alone."""
     check_saved_model_output(output, force=force)  # before TensorFlow loads
     rate = 16000 if sample_rate is None else sample_rate
+    options = EnhanceOptions(
+        "weighted", dereverb, postfilter, level=level, loudness_lufs=loudness, strength_db=strength
+    )
     if model == "enhancer":
         tfspatial.export_enhancer(
-            output, rate, dereverb=dereverb, postfilter=postfilter, force=force
+            output,
+            rate,
+            dereverb=dereverb,
+            postfilter=postfilter,
+            level=level,
+            loudness_lufs=loudness,
+            strength_db=strength,
+            force=force,
         )
-    elif not (dereverb and postfilter):
+    elif options != EnhanceOptions():
         raise InputError(f"{model} has its own stages: drop those options")
     elif model == "extractor":
         tfspatial.export_extractor(output, rate, force=force)

@@ -30,17 +30,14 @@ def extract(
     t60: Annotated[float | None, _cue("Reverberation time, in seconds.", "--t60")] = None,
 ) -> None:
     """Keep the talker at a given direction and distance."""
-    from tfspatial.core.arrays import PRESETS, load_array
     from tfspatial.core.model_file import check_model_file
     from tfspatial.extraction.pipeline import extract_files
 
-    if array:
-        load_array(array)  # a corpus would else fail once for each recording
     job = functools.partial(
         extract_files,
         region=Region(azimuth, distance, drr, c50, t60),
-        # As paths, so that a corpus is done again when one of these files changes.
-        array=Path(array).absolute() if array and array.lower() not in PRESETS else array,
+        array=shared.job_array(array),
+        # As a path, so that a corpus is done again when the file changes.
         model=model and check_model_file(model).absolute(),
         channels=shared.parse_channels(channels),
     )

@@ -9,6 +9,7 @@ import typer
 
 from tfspatial.cli.terminal import TerminalReporter
 from tfspatial.core.errors import InputError
+from tfspatial.enhancement import options
 
 Inputs = Annotated[
     list[Path],
@@ -37,6 +38,25 @@ Engine = Annotated[
 Seed = Annotated[int, typer.Option(help="Decides everything random.")]
 Dereverb = Annotated[bool, typer.Option(help="Remove reverberation before the beamformer.")]
 Postfilter = Annotated[bool, typer.Option(help="Turn down the noise left after the beamformer.")]
+Level = Annotated[
+    options.Level,
+    typer.Option(help="natural raises a quiet talker a little; even brings all to the main one."),
+]
+Loudness = Annotated[
+    float | None, typer.Option(metavar="LUFS", help="Set the loudness: -16 for a podcast.")
+]
+Strength = Annotated[
+    float | None, typer.Option(metavar="DB", help="Turn noise down by no more than this.")
+]
+
+
+def job_array(array: str | None) -> str | Path | None:
+    """Check `--array` once for a whole corpus, which is done again when a file of it changes."""
+    from tfspatial.core.arrays import PRESETS, load_array
+
+    if array:
+        load_array(array)
+    return Path(array).absolute() if array and array.lower() not in PRESETS else array
 
 
 def parse_channels(text: str | None) -> list[int] | None:

@@ -30,7 +30,7 @@ def build_voices() -> keras.Model:
     normalised, gains = layers.NormaliseChannels(RATE)(audio)
     spectrum = layers.STFT(RATE)(normalised)
     noise = layers.WeightedNoise(iterations=2)(spectrum)
-    presence, *_ = trained.load(layers.SpeechPresence())([spectrum, noise])
+    presence, *_ = trained.load(layers.SpeechPresence(), trained.ACTIVITY)([spectrum, noise])
     sketch = layers.VoiceSketch()([spectrum, noise, presence])
     return keras.Model(audio, [sketch, gains], name="voices")
 

@@ -6,7 +6,10 @@ from typing import Literal
 from tfspatial.core.errors import InputError, check_choice
 
 Method = Literal["weighted", "dml"]
+Level = Literal["natural", "even", "off"]
 Start = Literal["percentile", "flat"]
+
+LOUDNESS_RANGE_LUFS = -60, -10  # above it speech must be crushed, and below it is not measured
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,22 @@ class EnhanceOptions:
     dereverb: bool = True
     postfilter: bool = True
     dml: DMLOptions = DMLOptions()
+    level: Level = "natural"
+    loudness_lufs: float | None = None
+    strength_db: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, Method)
+        check_choice("level", self.level, Level)
+        quietest, loudest = LOUDNESS_RANGE_LUFS
+        if self.loudness_lufs is not None and not quietest <= self.loudness_lufs <= loudest:
+            raise InputError(
+                f"a loudness of {self.loudness_lufs} LUFS: choose from {quietest} to {loudest}, "
+                "such as -16 for a podcast or -23 for broadcast"
+            )
+        if self.strength_db is not None and not self.strength_db >= 0:
+            raise InputError(f"a strength of {self.strength_db} dB: give 0 or more, such as 12")
+        if self.method == "dml" and (self.level == "even" or self.strength_db is not None):
+            raise InputError("the method dml is a beamformer alone: drop the level and strength")
         if self.method != "dml" and self.dml != DMLOptions():
             raise InputError("the fitting options are for the method dml: choose it, or drop them")

@@ -4,6 +4,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,15 +14,19 @@ from numpy.typing import ArrayLike
 from tfspatial.audio.arrays import as_audio
 from tfspatial.audio.recording import Inputs, Recording
 from tfspatial.audio.writer import check_writable, write_audio
+from tfspatial.core.arrays import ArrayInput, load_array
 from tfspatial.core.atomic import check_output_file
 from tfspatial.core.blocks import SampleQueue
+from tfspatial.core.errors import InputError
 from tfspatial.core.reporting import Notes, Reporter
-from tfspatial.enhancement.options import DMLOptions, EnhanceOptions, Method
+from tfspatial.enhancement.options import DMLOptions, EnhanceOptions, Level, Method
 from tfspatial.reports.page import ReportTarget, open_report
 
 if TYPE_CHECKING:
     from tfspatial.streaming.step import BlockStep
 
+_MOST_SAMPLES_A_SECOND = 64 * 48000
+_CHECKED_S = 24
 _building = threading.Lock()  # a cluster worker's threads share one model
 
 
@@ -32,6 +37,10 @@ def enhance(
     method: Method = "weighted",
     dereverb: bool = True,
     postfilter: bool = True,
+    level: Level = "natural",
+    loudness_lufs: float | None = None,
+    strength_db: float | None = None,
+    array: ArrayInput | None = None,
     reporter: Reporter | None = None,
     **fitting: Any,
 ) -> np.ndarray:
@@ -44,6 +53,11 @@ def enhance(
             the next two stages.
         dereverb: Remove reverberation before the beamformer.
         postfilter: Turn down the noise that is left after it.
+        level: `"natural"` leaves the main talker as they are, and raises a quieter one by up to
+            4 dB. `"even"` brings all to the main talker's level. `"off"` moves nobody.
+        loudness_lufs: Set the integrated loudness, with true peaks under -1 dBTP.
+        strength_db: Turn noise down by no more than this.
+        array: A preset's name, for a device that records more than its microphones.
         reporter: Hears of channels that were left out. By default they are logged.
         **fitting: For `"dml"`: the fields of `DMLOptions`, such as `epochs`.
 
@@ -53,9 +67,14 @@ def enhance(
     Raises:
         InputError: If the audio or an option cannot be used.
     """
-    options = EnhanceOptions(method, dereverb, postfilter, DMLOptions(**fitting))
+    options = EnhanceOptions(
+        method, dereverb, postfilter, DMLOptions(**fitting), level, loudness_lufs, strength_db
+    )
     signal = as_audio(audio, sample_rate)
-    names = [f"channel {k}" for k in range(signal.shape[1])]
+    channels = range(signal.shape[1]) if array is None else _raw_channels(array, signal.shape[1])
+    signal = signal if array is None else signal[:, channels]
+    _check_size(len(channels), sample_rate)
+    names = [f"channel {k}" for k in channels]
     queue, rate = SampleQueue([signal], len(names)), int(sample_rate)
     speech = _enhanced(queue, rate, names, len(signal) / rate, options, reporter or Reporter())
     return np.concatenate(list(speech))
@@ -67,6 +86,7 @@ def enhance_files(
     options: EnhanceOptions | None = None,
     *,
     channels: Sequence[int] | None = None,
+    array: ArrayInput | None = None,
     report: ReportTarget = None,
     force: bool = False,
     reporter: Reporter | None = None,
@@ -78,19 +98,20 @@ def enhance_files(
         output: The file to write. Its suffix chooses the format.
         options: As `enhance` takes them.
         channels: Which to use, counting from 0 through all the files in turn.
+        array: As `enhance` takes it. `channels` overrules it.
         report: An HTML page to write, on what was done.
         force: Replace outputs that exist.
         reporter: Hears of what was found, and of the progress.
     """
     reporter, output = Notes(reporter or Reporter()), Path(output)
-    recording = Recording.open(inputs, channels)
+    recording = open_recording(inputs, channels, array)
     check_output_file(output, recording.paths, force=force)
     check_writable(output, recording.sample_rate, 1)
     page = open_report(report, recording.paths, force=force)
     recording = recording.lined_up(reporter)
     rate, names = recording.sample_rate, recording.channel_names
     queue = SampleQueue(recording.chunks(reporter), len(names))
-    queue.peek(30 * rate)  # most bad samples are then refused before TensorFlow loads
+    queue.peek(_CHECKED_S * rate)  # most bad samples are then refused before TensorFlow loads
     speech = _enhanced(queue, rate, names, recording.seconds, options or EnhanceOptions(), reporter)
     write_audio(output, speech, rate, reporter=reporter)
     if page:
@@ -99,20 +120,49 @@ def enhance_files(
         page.add(sections.enhancement(recording, output, reporter.lines))
 
 
+def open_recording(
+    inputs: Inputs, channels: Sequence[int] | None, array: ArrayInput | None
+) -> Recording:
+    """Read the headers, pick the microphones, and refuse too many."""
+    recording = Recording.open(inputs, channels)
+    if array is not None and channels is None:
+        recording = Recording.open(inputs, _raw_channels(array, recording.total_channels))
+    _check_size(len(recording.channels), recording.sample_rate)
+    return recording
+
+
+def _raw_channels(array: ArrayInput, total: int) -> list[int]:
+    return load_array(array).select(total)[0]
+
+
+def _check_size(channels: int, sample_rate: int) -> None:
+    if channels * sample_rate > _MOST_SAMPLES_A_SECOND:
+        raise InputError(
+            f"{channels} channels are too many at {sample_rate} Hz: "
+            f"pick up to {_MOST_SAMPLES_A_SECOND // sample_rate} of them, or resample"
+        )
+
+
 @functools.lru_cache(maxsize=8)
 def _step(sample_rate: int, options: EnhanceOptions) -> tuple["BlockStep", Callable[..., Any]]:
-    from tfspatial.enhancement.blocks import block_step
+    from tfspatial.enhancement.blocks import CARRIED_RANKS, block_step
 
     if options.method == "dml":
         from tfspatial.enhancement.dml import DMLChain
 
-        step = block_step(DMLChain(sample_rate, options.dml), sample_rate)
+        step = block_step(DMLChain(sample_rate, options.dml), sample_rate, options)
         return step, step
     from tfspatial.enhancement.weighted import build_weighted
 
-    chain = build_weighted(sample_rate, dereverb=options.dereverb, postfilter=options.postfilter)
-    step = block_step(chain, sample_rate)
-    return step, step.compiled(1, 1)
+    chain = build_weighted(
+        sample_rate,
+        dereverb=options.dereverb,
+        postfilter=options.postfilter,
+        level=options.level,
+        strength_db=options.strength_db,
+    )
+    step = block_step(chain, sample_rate, options)
+    return step, step.compiled(*CARRIED_RANKS)
 
 
 def _enhanced(
@@ -129,6 +179,11 @@ def _enhanced(
     if len(names) == 1:
         reporter.note("one channel: there is nothing to beamform")
     with _building:
-        step, run = _step(sample_rate, options)
+        step, run = _step(sample_rate, replace(options, loudness_lufs=None))
     carried = nothing_carried(len(names))
-    return stream(queue, step, run, carried, names, "enhancing", seconds, reporter)
+    speech = stream(queue, step, run, carried, names, "enhancing", seconds, reporter)
+    if options.level == "even" or options.loudness_lufs is not None:
+        from tfspatial.enhancement.second_pass import second_pass
+
+        return second_pass(speech, sample_rate, options)
+    return speech

@@ -5,11 +5,34 @@ from dataclasses import dataclass
 import keras
 
 from tfspatial import layers
+from tfspatial.enhancement.options import EnhanceOptions, Level
 from tfspatial.layers import trained
 from tfspatial.layers.base import Tensor
-from tfspatial.layers.level import LEVEL_STATE
 
 SEGMENT = 16  # frames, 0.256 s, that share one beamformer
+_LEVELLING: dict[Level, dict[str, float]] = {  # arguments of `TalkerGain`
+    "natural": {},
+    "even": {
+        "raise_db": 40.0,
+        "lower_db": 40.0,
+        "tolerance_db": 0.5,
+        "bystander_db": 40.0,
+        "in_overlap": 1.0,
+    },
+    "off": {"raise_db": 0.0},
+}
+
+
+@dataclass
+class Talkers:
+    """The tensors that each talker has, with `batch × talkers` as their first axis."""
+
+    activity: Tensor
+    choice: Tensor
+    weights: Tensor
+    response: Tensor
+    original: Tensor
+    gains: Tensor
 
 
 @dataclass
@@ -21,23 +44,30 @@ class Beamformed:
     spectrum: Tensor
     presence: Tensor
     noise: Tensor
-    steering: Tensor
     affinity: Tensor
-    choice: Tensor
-    original: Tensor
+    talkers: Talkers
+    level: Tensor
+    weights: Tensor  # of the sum of the talkers' beams, as is the response
     response: Tensor
-    beam: Tensor
-    output: Tensor
 
     def postfilter_inputs(self) -> list[Tensor]:
-        """What `PostFilter` is called on."""
-        wet_beam = layers.MVDR(segment=SEGMENT)([self.wet, self.steering, self.noise])
-        return [self.beam, wet_beam, self.output, self.spectrum, self.noise, self.presence]
+        """What `PostFilter` is called on. The third is the sum of the talkers' beams."""
+        beam, wet_beam = (
+            layers.ApplyWeights(SEGMENT)([x, self.weights]) for x in (self.spectrum, self.wet)
+        )
+        output = layers.SegmentGain(SEGMENT)([beam, self.response])
+        others = self.spectrum, self.noise, self.presence, self.talkers.weights
+        return [beam, wet_beam, output, *others]
+
+    def tracks(self) -> Tensor:
+        """Each talker's beam at their own microphone: `(batch × talkers, bins, frames)`."""
+        beams = layers.ApplyWeights(SEGMENT)([self.spectrum, self.talkers.weights])
+        return layers.SegmentGain(SEGMENT)([beams, self.talkers.response])
 
     def filter(self, audio: Tensor, sample_rate: int) -> Tensor:
         """Pass other audio through this beamformer, without `WPE`. Returns the spectrum."""
         spectrum = analysis(sample_rate)(audio / self.gains[:, None])
-        beam = layers.MVDR(segment=SEGMENT)([spectrum, self.steering, self.noise])
+        beam = layers.ApplyWeights(SEGMENT)([spectrum, self.weights])
         return layers.SegmentGain(SEGMENT)([beam, self.response])
 
 
@@ -64,8 +94,10 @@ def beamform(
     presence_layer: layers.SpeechPresence,
     *,
     dereverb: bool,
+    level: Level = "off",
+    level_state: Tensor | None = None,
 ) -> Beamformed:
-    """Join the linear stages on `(batch, samples, mics)` and the last block's reference."""
+    """Join the linear stages on `(batch, samples, mics)` and the last block's state."""
     normalised, gains = layers.NormaliseChannels(sample_rate)(audio)
     spectrum = wet = analysis(sample_rate)(normalised)
     halved, first_noise = presence_inputs(wet)
@@ -95,47 +127,74 @@ def beamform(
     noise = estimator([halved, absence])
     speech = presence if dereverb else 1 - absence  # reverberation that stays counts as speech
     steering, snr = layers.TrackingGEVD(SEGMENT // 2)([halved, noise, speech, affinity])
+
+    scores, activity = layers.TalkerActivity(SEGMENT // 2)([halved, noise, presence])
+    steering, snr = layers.TalkerSteering(SEGMENT // 2)(
+        [halved, noise, speech, scores, activity, steering, snr]
+    )
+    weights = layers.LCMV()([steering, noise, activity])
     choice = layers.ReferenceChoice()([steering, snr, noise, previous])
-    response = layers.ReferenceResponse(smooth=dereverb)([steering, snr, noise, choice, gains])
-    original = layers.ReferencePower(SEGMENT // 2)([raw, absence, choice, gains])
-    beam = layers.MVDR(segment=SEGMENT)([spectrum, steering, noise])
-    output = layers.SegmentGain(SEGMENT)([beam, response])
+    response = layers.ReferenceResponse(smooth=dereverb, nearness=0.6)(
+        [steering, snr, noise, choice, gains]
+    )
+    original = layers.ReferencePower(SEGMENT // 2)([raw, absence, choice, gains, steering, snr])
+    talker_gains, level_state = layers.TalkerGain(SEGMENT // 2, **_LEVELLING[level])(
+        [
+            original,
+            presence,
+            affinity,
+            activity,
+            0 * previous if level_state is None else level_state,
+        ]
+    )
+    talkers = Talkers(activity, choice, weights, response, original, talker_gains)
+    summed = layers.BeamSum()([weights, response, talker_gains, noise])
     return Beamformed(
-        gains,
-        wet,
-        spectrum,
-        presence,
-        noise,
-        steering,
-        affinity,
-        choice,
-        original,
-        response,
-        beam,
-        output,
+        gains, wet, spectrum, presence, noise, affinity, talkers, level_state, *summed
     )
 
 
 def build_weighted(
-    sample_rate: int = 16000, *, dereverb: bool = True, postfilter: bool = True
+    sample_rate: int = 16000,
+    *,
+    dereverb: bool = True,
+    postfilter: bool = True,
+    level: Level = "natural",
+    strength_db: float | None = None,
 ) -> keras.Model:
     """Build the default chain for one block of up to about 20 s, with its trained weights.
 
     The model takes `[audio, reference, level]`: `(batch, samples, mics)`, free in length and
-    microphones; the last block's reference microphone, one-hot; and its `(batch, 3)` level
-    state. Both are zeros at the start. It returns `[speech, reference, level]`.
+    microphones; the last block's reference microphone, one-hot; and its level state. At the start
+    those two are zeros, `(batch, mics)` and `(batch, 3)`. It returns `[speech, reference, level]`.
+    The options are those of `enhance`.
     """
-    audio = keras.Input((None, None), name="audio")
-    reference = keras.Input((None,), name="reference")
-    level = keras.Input((LEVEL_STATE,), name="level")
+    EnhanceOptions(level=level, strength_db=strength_db)  # refuses what it cannot use
+    inputs = audio, reference, level_state = [
+        keras.Input((None, None), name="audio"),
+        keras.Input((None,), name="reference"),
+        keras.Input((None,), name="level"),
+    ]
     presence = trained.load(layers.SpeechPresence())
-    stages = beamform(audio, reference, sample_rate, presence, dereverb=dereverb)
-    output = stages.output
-    if postfilter:
-        output = trained.load(layers.PostFilter())(stages.postfilter_inputs())
-    output, new_level = layers.TalkerLevel(SEGMENT, restore_db=9.0 * (dereverb or postfilter))(
-        [output, stages.beam, stages.presence, stages.affinity, stages.original, level]
+    stages = beamform(
+        audio,
+        reference,
+        sample_rate,
+        presence,
+        dereverb=dereverb,
+        level=level,
+        level_state=level_state,
     )
+    talkers, filtered = stages.talkers, stages.postfilter_inputs()
+    output = trained.load(layers.PostFilter())(filtered) if postfilter else filtered[2]
+    if dereverb or postfilter:
+        output = layers.RestoreLevel(SEGMENT)(
+            [output, talkers.original, talkers.gains, stages.presence, stages.affinity]
+        )
+    if strength_db is not None:
+        output = layers.ReferenceMix(SEGMENT, strength_db)(
+            [output, stages.wet, talkers.choice, talkers.activity, stages.gains, talkers.gains]
+        )
     speech = synthesis(sample_rate)([output, audio])
-    outputs = [speech, stages.choice[:, -1], new_level]
-    return keras.Model([audio, reference, level], outputs, name="weighted")
+    last = layers.LastChoice()([talkers.choice, talkers.activity, reference])
+    return keras.Model(inputs, [speech, last, stages.level], name="weighted")

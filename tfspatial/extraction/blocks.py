@@ -82,7 +82,7 @@ class Extractor:
         )
         return self.step.whole(
             inputs["audio"], self.carried(array - tf.reduce_mean(array, 0), inputs)
-        )
+        )[0]
 
     def _any_array(
         self, block: Tensor, verdicts: Tensor, carried: Carried

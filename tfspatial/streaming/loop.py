@@ -1,7 +1,7 @@
 """The block step's loop over a stream."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import Any
 
 import numpy as np
@@ -29,17 +29,29 @@ def stream(
     stage: str,
     seconds: float | None,
     reporter: Reporter,
-) -> Iterator[np.ndarray]:
-    """Yield the speech of `run`, which is `step` or its graph; then name the channels left out."""
+) -> Generator[np.ndarray, None, Carried]:
+    """Yield the speech of `run`, which is `step` or its graph; then name the channels left out.
+
+    Returns what the last block carried.
+    """
     state = step.start(carried)
     left_out: Counter[tuple[int, int]] = Counter()
+    fewest = len(names)
     while len(window := queue.peek(step.window)):
         reporter.progress(stage, queue.taken / step.sample_rate, seconds)
         speech, verdicts, state = run(window, state)
         yield speech.numpy()
         length = len(queue.take(len(speech)))
-        if Verdict.USABLE in (verdicts := verdicts.numpy().tolist()):
+        verdicts = verdicts.numpy().tolist()
+        fewest = min(fewest, len(names) - verdicts.count(Verdict.SURPLUS))
+        if Verdict.USABLE in verdicts:
             left_out.update({(k, verdict): length for k, verdict in enumerate(verdicts) if verdict})
+    if surplus := [key for key in left_out if key[1] == Verdict.SURPLUS]:
+        reporter.note(
+            f"of {len(names)} channels, each block used the {fewest} or more that heard best"
+        )
+    for key in surplus:
+        del left_out[key]
     for channel in sorted({channel for channel, _ in left_out}):
         faults = {Verdict(v): n for (k, v), n in left_out.items() if k == channel}
         if len(faults) > 1 and set(faults) <= {Verdict.SILENT, Verdict.DROPOUT}:
@@ -49,3 +61,4 @@ def stream(
         reporter.note(
             f"{names[channel]} {' or '.join(map(_FAULTS.__getitem__, faults))}: left out{span}"
         )
+    return state.carried

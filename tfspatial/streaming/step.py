@@ -8,14 +8,16 @@ import tensorflow as tf
 
 from tfspatial.layers import ChannelScreen
 from tfspatial.layers.base import Tensor
-from tfspatial.layers.normalise import HOP_S, hops, sounding
+from tfspatial.layers.normalise import HOP_S, swinging
 from tfspatial.layers.screen import Verdict
+from tfspatial.layers.swing import Swing
 
 OVERLAP_S = 0.5
+_FEWEST_CHANNELS, _MOST_CHANNELS = 4, 32  # where they are limited; covariances grow as the square
 
 Carried = tuple[Tensor, ...]
 # A block `(1, samples, mics)`, its channels' verdicts, and whatever the job carries from block
-# to block; to the speech `(samples,)`, and what to carry on.
+# to block; to the speech `(samples,)`, and what to carry on. The block lacks `SURPLUS` channels.
 Chain = Callable[[Tensor, Tensor, Carried], tuple[Tensor, Carried]]
 
 
@@ -39,12 +41,23 @@ class BlockStep:
         chain: The job.
         sample_rate: In hertz.
         block_s: The usual block. None is shorter than half of it, unless the recording is.
+        most_samples: Use only as many channels, the best, as fit in this many samples of a block.
+        keep_gaps: As for `ChannelScreen`.
     """
 
-    def __init__(self, chain: Chain, sample_rate: int, block_s: float) -> None:
+    def __init__(
+        self,
+        chain: Chain,
+        sample_rate: int,
+        block_s: float,
+        *,
+        most_samples: int | None = None,
+        keep_gaps: bool = False,
+    ) -> None:
         self.chain = chain
         self.sample_rate = sample_rate
-        self.screen = ChannelScreen(sample_rate)
+        self.most_samples = most_samples
+        self.screen = ChannelScreen(sample_rate, keep_gaps)
         self.screen.build((None, None, None))
         self.hop = round(HOP_S * sample_rate)
         self.block, self.shortest, self.overlap = (
@@ -67,10 +80,23 @@ class BlockStep:
         Returns the finished speech, whose length is how far to move on, each channel's
         `Verdict`, and the new state.
         """
-        samples = tf.shape(window)[0]
-        length = self._block_length(window, tf.equal(tf.size(state.tail), 0))
-        block = window[None, :length]
-        verdict = self.screen(block)[0]
+        samples, swing = tf.shape(window)[0], Swing.of(window, self.hop)
+        length = self._block_length(
+            samples, swinging(swing.swing), tf.equal(tf.size(state.tail), 0)
+        )
+        mics = tf.shape(window)[1]
+        block, channels = window[:length], tf.range(mics)
+        if self.most_samples:
+            count = tf.clip_by_value(self.most_samples // length, _FEWEST_CHANNELS, _MOST_CHANNELS)
+
+            def narrowed() -> tuple[Tensor, Tensor]:
+                best = swing.best_channels(length // self.hop + 1, count)
+                return tf.gather(block, best, axis=1), best
+
+            block, channels = tf.cond(mics > count, narrowed, lambda: (block, channels))
+        block = swing.tamed(block, channels)[None]
+        verdict = tf.fill([mics], int(Verdict.SURPLUS))
+        verdict = tf.tensor_scatter_nd_update(verdict, channels[:, None], self.screen(block)[0])
         speech, carried = self.chain(block, verdict, state.carried)
 
         shared = tf.size(state.tail)
@@ -89,10 +115,8 @@ class BlockStep:
         traced.get_concrete_function()
         return traced
 
-    def _block_length(self, window: Tensor, first_block: Tensor) -> Tensor:
+    def _block_length(self, samples: Tensor, live: Tensor, first_block: Tensor) -> Tensor:
         """End the block where a channel comes or goes, so that each is used while it is there."""
-        samples = tf.shape(window)[0]
-        live = sounding(hops(window[None], self.hop))[0]
         count = tf.shape(live)[1]
         position = tf.range(count) * self.hop
         first, past = self.shortest // self.hop, tf.cumsum(1 - live, 1)
@@ -112,8 +136,8 @@ class BlockStep:
         slack = tf.where(first_block & tf.equal(end, samples), self.shortest, 0)
         return tf.where(end <= self.block + slack, end, tf.minimum(end - self.shortest, self.block))
 
-    def whole(self, audio: Tensor, carried: Carried) -> Tensor:
-        """Loop over `(samples, mics)` in the graph. Returns `(samples,)`."""
+    def whole(self, audio: Tensor, carried: Carried) -> tuple[Tensor, Carried]:
+        """Loop over `(samples, mics)` in the graph. Returns `(samples,)`, and what is carried."""
 
         def advance(position: Tensor, state: State, parts: tf.TensorArray) -> tuple:
             speech, _, state = self(audio[position : position + self.window], state)
@@ -125,11 +149,11 @@ class BlockStep:
         free = tf.nest.map_structure(
             lambda x: tf.TensorShape([None] * x.shape.rank), state := self.start(carried)
         )
-        _, _, parts = tf.while_loop(
+        _, state, parts = tf.while_loop(
             lambda position, *_: position < tf.shape(audio)[0],
             advance,
             (0, state, parts.write(0, tf.zeros([0]))),
             shape_invariants=(tf.TensorShape([]), free, tf.TensorShape(None)),
             parallel_iterations=1,
         )
-        return parts.concat()
+        return parts.concat(), state.carried

@@ -13,7 +13,8 @@ import typer
 from tfspatial import layers
 from tfspatial.core.atomic import atomic_path
 from tfspatial.enhancement.training import examples
-from tfspatial.enhancement.training.scenes import SceneSource, random_responses
+from tfspatial.enhancement.training.rooms import random_responses
+from tfspatial.enhancement.training.scenes import SceneSource
 from tfspatial.layers import trained
 from tfspatial.layers.speech_mask import BANDS
 

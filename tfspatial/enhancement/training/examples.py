@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfspatial import layers
 from tfspatial.enhancement import weighted
-from tfspatial.enhancement.training.scenes import RATE
+from tfspatial.enhancement.training.rooms import RATE
 from tfspatial.layers.algebra import diagonal, power
 from tfspatial.layers.base import TINY, Tensor
 from tfspatial.layers.speech_mask import BANDS, to_bands
