@@ -9,6 +9,8 @@ import typer
 
 import tfspatial
 from benchmarks.data import RATE, Data, utterances
+from benchmarks.live import print_live
+from benchmarks.overlap import LAYOUTS, conversation
 from benchmarks.report import gains, interval, print_head, print_row
 from tfspatial.simulation import Room, Scene, simulate_meeting, simulate_scene
 
@@ -70,8 +72,26 @@ def turn_taking(data: Data, count: int) -> None:
     print_row(f"the worst of {len(best)} turns against its best microphone", f"{min(margins):+.2f}")
 
 
-def main(data: Path, split: str = "test", count: int = 20) -> None:
-    """Print the gains by scene, and the cost of a higher rate, of faults and of turns."""
+def overlapping(data: Data, count: int) -> None:
+    print_head(
+        "talking at once", "STOI over the sum's", "the worst", "dB over alone", "the furthest"
+    )
+    for talkers in (2, 3):
+        for layout in LAYOUTS:
+            talks = [conversation(data.some_voices(talkers, k), layout, k) for k in range(count)]
+            stoi, level = np.concatenate([talk.judge(enhanced(talk.audio)) for talk in talks]).T
+            print_row(
+                f"{talkers} talkers, {layout}",
+                interval(stoi, 3, "+"),
+                f"{stoi.min():+.3f}",
+                interval(level, 1, "+"),
+                f"{max(level, key=abs):+.1f}",
+            )
+
+
+def main(data: Path, split: str = "test", count: int = 20, live: Path | None = None) -> None:
+    """Print the gains by scene; the cost of a higher rate, faults, turns and overlap; and, given
+    a folder of `live` array recordings, the scores on those."""
     corpus = Data(data, split)
     speech = utterances(corpus.speech, count)
     print_head("scene", "best microphone: PESQ / STOI", "enhanced", "PESQ gain", "STOI gain")
@@ -104,6 +124,9 @@ def main(data: Path, split: str = "test", count: int = 20) -> None:
     for name, values in changes.items():
         print_row(f"a channel added: {name}", interval(values, sign="+"))
     turn_taking(corpus, max(count // 3, 1))
+    overlapping(corpus, max(count // 3, 1))
+    if live:
+        print_live(live)
 
 
 if __name__ == "__main__":

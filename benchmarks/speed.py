@@ -34,6 +34,7 @@ CORNERS = {  # seconds, microphones and rate
         (10, 32, 16000),
         (10, 4, 48000),
         (10, 32, 48000),
+        (60, 64, 48000),
     ],
     "extract": [(1, 6, 16000), (3, 2, 16000), (10, 6, 16000), (120, 6, 16000), (10, 8, 48000)],
     "diarize": [(3, 1, 16000), (10, 1, 16000), (120, 8, 48000)],
@@ -67,15 +68,19 @@ def peers(epochs: int = 2000) -> None:
     from benchmarks.peers import literal_dml, nara_spectrum
 
     print_head("4 channels", "ours, s", "peer, s", "times as fast")
-    for seconds in (10, 60):
-        audio = recording(seconds, 4)
+    turns = simulate_meeting(synthetic_voices(), 16000, 60, snr_db=15).mixture
+    for name, audio in {
+        "10 s": recording(10, 4),
+        "60 s": recording(60, 4),
+        "60 s of three talkers": turns,
+    }.items():
         spectrum = nara_spectrum(audio)
         ours, theirs = median_seconds(
             partial(tfspatial.enhance, audio, 16000),
             partial(wpe_v8, spectrum, taps=10, delay=3, iterations=3),
         )
         print_row(
-            f"whole chain against `wpe_v8`, {seconds} s",
+            f"whole chain against `wpe_v8`, {name}",
             f"{ours:.3f}",
             f"{theirs:.3f}",
             f"{theirs / ours:.1f}",

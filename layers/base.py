@@ -31,6 +31,15 @@ def join(real: Tensor, imag: Tensor) -> Tensor:
     return tf.complex(real, imag)
 
 
+def rfft(frames: Tensor) -> Tensor:
+    """The complex transform of the last axis."""
+    if keras.backend.backend() != "tensorflow":
+        return join(*keras.ops.rfft(frames))
+    import tensorflow as tf  # `ops.rfft` would take the result apart
+
+    return tf.signal.rfft(frames)
+
+
 def like(tensor: Tensor, *axes: int, dtype: str | None = None) -> Tensor:
     """Describe an output that has the given axes of `tensor`, or all of them."""
     shape = [tensor.shape[axis] for axis in axes] or tensor.shape

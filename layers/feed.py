@@ -7,7 +7,7 @@ import tensorflow as tf
 from .algebra import power, to_complex
 from .base import TINY, SignalLayer, Tensor, like, register
 
-_RATE = 4000  # hertz, about, at which channels are compared
+_RATE = 2000  # hertz, about, at which channels are compared
 _TRAVEL_S = 0.03  # 10 m: a shorter delay is sound on its way, and for the beamformer
 _LONGEST_S = 0.4
 _OVER_CHANCE = 10.0  # standard deviations of the correlation

@@ -79,6 +79,9 @@ class FillGaps(SignalLayer):
 
         heard = centred(split, live)
         level = tf.reduce_mean(tf.square(heard), -1)
+        # Where all have long gaps, they take turns, and the choice of reference follows them.
+        long = long_gaps(live)
+        gaps -= long * tf.reduce_min(tf.reduce_max(long, -1, keepdims=True), 1, keepdims=True)
         gaps *= tf.cast(~gated(level, live), tf.float32)[..., None]
         # A gap begins and ends within the hops beside it.
         flat = tf.equal(split, split[..., :1]) | tf.equal(split, split[..., -1:])
@@ -89,7 +92,9 @@ class FillGaps(SignalLayer):
         gains = tf.sqrt(tf.reduce_mean(level, -1))[:, None] + TINY
         heard = waveform(heard) * (1 - missing) / gains
         spectrum = self.stft(heard)
-        touched = tf.pad(missing, [[0, 0], [self.stft.hop, self.stft.hop + -samples % self.stft.hop], [0, 0]])
+        touched = tf.pad(
+            missing, [[0, 0], [self.stft.hop, self.stft.hop + -samples % self.stft.hop], [0, 0]]
+        )
         touched = tf.nn.max_pool1d(touched, self.stft.frame, self.stft.hop, "VALID")
         shared = tf.matmul(gaps, 1 - live, transpose_b=True)
         stands_in = to_complex(

@@ -72,13 +72,13 @@ class ReferenceResponse(SignalLayer):
     Args:
         smooth: Early reflections comb each microphone's response in a different way. Replace
             the reference's comb by the mean of all, keeping its phase and its broad shape.
-        nearness: In that mean, weigh by the SNR to this power. A near microphone has little comb.
+        by_snr: In that mean, weigh by the root of the SNR. A near microphone has little comb.
     """
 
-    def __init__(self, smooth: bool = False, nearness: float = 0.0, **kwargs: Any) -> None:
+    def __init__(self, smooth: bool = False, by_snr: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.smooth = smooth
-        self.nearness = nearness
+        self.by_snr = by_snr
 
     def call(self, inputs: list[Tensor]) -> Tensor:
         steering, snr, noise, choice, gains = inputs
@@ -90,7 +90,8 @@ class ReferenceResponse(SignalLayer):
         around = tf.nn.avg_pool2d(heard, (41, 1), 1, "SAME") + TINY
         comb = heard / around
         trust = around / (around + 0.3 * floor[:, :, None])
-        trust *= (around / floor[:, :, None]) ** self.nearness
+        if self.by_snr:
+            trust *= tf.sqrt(around / floor[:, :, None])
         mean = tf.reduce_sum(trust * comb, -1) / (tf.reduce_sum(trust, -1) + TINY)
         own = tf.reduce_sum(comb * choice[:, None], -1)
         return response * to_complex(tf.sqrt(tf.minimum((mean + TINY) / (own + TINY), 100.0)))

@@ -49,7 +49,9 @@ def log_features(snrs: list[Tensor], spectrum_power: Tensor, extra: list[Tensor]
     shape /= tf.reduce_mean(shape, (1, 2), keepdims=True) + TINY
     features = [0.4 * tf.math.log(tf.minimum(to_bands(snr), 1e6) + 0.1) for snr in snrs]
     features.append(0.2 * tf.math.log(shape + 1e-6) + 1)
-    return tf.stack(features + [tf.broadcast_to(x, tf.shape(shape)) for x in extra], -1)
+    # Stacking on the last axis takes longer than stacking on another and transposing.
+    stacked = tf.stack(features + [tf.broadcast_to(x, tf.shape(shape)) for x in extra], 2)
+    return tf.transpose(stacked, [0, 1, 3, 2])
 
 
 @register

@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 from scipy.fft import next_fast_len
 
-from .base import SignalLayer, Tensor, join, register
+from .base import SignalLayer, Tensor, register, rfft
 
 
 class _Framing(SignalLayer):
@@ -55,12 +55,10 @@ class STFT(_Framing):
     def call(self, audio: Tensor) -> Tensor:
         batch, samples, mics = ops.shape(audio)
         lead = self.frame - self.hop
-        padding = [[0, 0], [0, 0], [lead, lead + (-samples) % self.hop]]
-        hops = ops.pad(ops.transpose(audio, (0, 2, 1)), padding)
-        hops = ops.reshape(hops, (batch, mics, -1, self.hop))
-        parts = [hops[:, :, k : k + 1 - self.overlap or None] for k in range(self.overlap)]
-        real, imag = ops.rfft(ops.concatenate(parts, axis=-1) * self.window)
-        return ops.transpose(join(real, imag), (0, 3, 2, 1))
+        hops = ops.pad(audio, [[0, 0], [lead, lead + (-samples) % self.hop], [0, 0]])
+        hops = ops.transpose(ops.reshape(hops, (batch, -1, self.hop, mics)), (0, 1, 3, 2))
+        parts = [hops[:, k : k + 1 - self.overlap or None] for k in range(self.overlap)]
+        return ops.transpose(rfft(ops.concatenate(parts, axis=-1) * self.window), (0, 3, 1, 2))
 
     def compute_output_spec(self, audio: Tensor) -> Tensor:
         return keras.KerasTensor((audio.shape[0], self.bins, None, audio.shape[2]), "complex64")

@@ -19,9 +19,12 @@ _ROUNDS, _BLIND_ROUNDS = 4, 2  # of fitting; the first ones take whole frames, t
 _NEIGHBOURS = 0.3  # how much the frames on both sides count in a frame's score
 _LEAST_CONTRAST = 0.1  # the share of a talker's power that the best other beam would miss
 _LEAST_FRAMES = 4.0  # of full speech, in which a talker leads
+_SPEECH_WEIGHT = 0.5, 0.7  # of their points: those frames count in full from the second,
+_LEAST_TRUST = 0.2  # and this little below the first
 _PAUSE = 0.1  # of the weight of full speech: a frame with less says little
 # A talker who is missed is lost, while a needless beam only lets in some reverberation. So:
 _ACTIVE = 0.001, 0.003  # this share of a segment's power, if clearly theirs, makes them active,
+_OF_USUAL = 0.1  # if it is also this much of their usual power, over that share;
 _EAGER, _RECENT = 6.0, 4  # so many times less will do within this many segments of that,
 _BRIDGED = 2  # and they stay active if they are within this many segments on both sides
 
@@ -35,6 +38,16 @@ def _window(reduce: Any, values: Tensor, before: int, after: int) -> Tensor:
 def _full(speech: Tensor) -> Tensor:
     """What a frame of full speech has: the 90th percentile."""
     return tf.math.top_k(speech, tf.shape(speech)[-1] // 10 + 1).values[..., -1:] + TINY
+
+
+def _trust(points: Points, lead: Tensor) -> Tensor:
+    """How surely the loud points in which each talker leads are speech, and not a noise's burst."""
+    own = tf.sqrt(points.snr) * tf.square(lead)
+    weight, total = (tf.reduce_sum(points.by_frame(x), -1) for x in (own * points.weight, own))
+    doubtful, sure = _SPEECH_WEIGHT
+    return tf.clip_by_value(
+        (weight / (total + TINY) - doubtful) / (sure - doubtful), _LEAST_TRUST, 1.0
+    )
 
 
 @register
@@ -74,9 +87,9 @@ class TalkerActivity(SignalLayer):
         def frames_led(scores: Tensor) -> Tensor:
             return tf.cast(margin(scores) > 0, tf.float32)
 
-        def lasting(scores: Tensor) -> Tensor:
+        def lasting(scores: Tensor, trust: Tensor = 1.0) -> Tensor:
             led = tf.reduce_sum(frames_led(scores) * speech / full, -1)
-            return tf.reduce_min(led, 1) >= _LEAST_FRAMES
+            return tf.reduce_min(trust * led, 1) >= _LEAST_FRAMES
 
         def refine(done: Tensor, fit: Tensor, scores: Tensor) -> tuple[Tensor, Tensor, Tensor]:
             vectors = tf.cond(
@@ -100,13 +113,16 @@ class TalkerActivity(SignalLayer):
                 (tf.TensorShape([]), tf.TensorShape([None] * 4), tf.TensorShape([None] * 3)),
             )
             led = frames_led(scores)
+            lead = tf.nn.relu(margin(trial))
             # A blend of two talkers, one in some bins and one in the rest, leads in frames only.
             contrast = tf.minimum(
                 tf.reduce_sum(led * margin(points.by_frame(trial)), -1),
-                tf.reduce_sum(led * points.by_frame(tf.nn.relu(margin(trial))), -1),
+                tf.reduce_sum(led * points.by_frame(lead), -1),
             )
             contrast /= tf.reduce_sum(led * speech, -1) + TINY
-            growing &= lasting(scores) & (tf.reduce_min(contrast, 1) > _LEAST_CONTRAST)
+            growing &= lasting(scores, _trust(points, lead * led[:, :, None])) & (
+                tf.reduce_min(contrast, 1) > _LEAST_CONTRAST
+            )
             # In a batch, an item with fewer talkers gets ones that fit nothing.
             padded = tf.pad(fit, [[0, 0], [0, 1], [0, 0], [0, 0]])
             return growing, tf.cond(
@@ -137,8 +153,10 @@ class TalkerActivity(SignalLayer):
         power = points.weight * points.snr
         speech = points.by_frame(power)
         own = points.by_frame(power * tf.square(tf.nn.relu(margin(fit))))
-        share = segment_means(own, self.segment)
-        share /= segment_means(speech, self.segment) + _PAUSE**2 * _full(speech)
+        own = segment_means(own, self.segment)
+        share = own / (segment_means(speech, self.segment) + _PAUSE**2 * _full(speech))
+        usual = tf.reduce_sum(own * share, -1, True) / (tf.reduce_sum(share, -1, True) + TINY)
+        share = tf.minimum(share, _OF_USUAL * own / (usual + TINY))
         none, full = _ACTIVE
         active, faintly = (
             tf.clip_by_value((x - none) / (full - none), 0.0, 1.0) for x in (share, _EAGER * share)

@@ -69,7 +69,8 @@ def margin(values: Tensor) -> Tensor:
     best = tf.reduce_max(values, 1, keepdims=True)
     first = tf.cast(values >= best, tf.float32)
     second = tf.reduce_max(values * (1 - first), 1, keepdims=True)
-    return values - best + first * (best - second)
+    untied = tf.cast(tf.reduce_sum(first, 1, keepdims=True) < 2, tf.float32)
+    return values - best + first * untied * (best - second)
 
 
 def claims(scores: Tensor) -> Tensor:

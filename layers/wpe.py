@@ -14,8 +14,15 @@ _LOOP_SHAPES = tf.TensorShape([]), tf.TensorShape([None] * 4)  # a counter and a
 
 def delayed(spectrum: Tensor, frames: Tensor, lags: Tensor) -> Tensor:
     """Stack `y_{t−lag}` for each `t` of `frames`: `(batch, bins, frames, lags × mics)`."""
-    batch, bins, _, mics = tf.unstack(tf.shape(spectrum))
-    padded = tf.pad(spectrum, [[0, 0], [0, 0], [1, 0], [0, 0]])
+    return _stacked(_after_silence(spectrum), frames, lags)
+
+
+def _after_silence(spectrum: Tensor) -> Tensor:
+    return tf.pad(spectrum, [[0, 0], [0, 0], [1, 0], [0, 0]])
+
+
+def _stacked(padded: Tensor, frames: Tensor, lags: Tensor) -> Tensor:
+    batch, bins, _, mics = tf.unstack(tf.shape(padded))
     stacked = tf.gather(padded, tf.maximum(frames[:, None] - lags + 1, 0), axis=2)
     return tf.reshape(stacked, [batch, bins, tf.size(frames), tf.size(lags) * mics])
 
@@ -59,6 +66,7 @@ class WPE(SignalLayer):
         delay: Frames between the present and the nearest of them.
         iterations: Rounds of estimating the filters, then the dry power.
         refined_bins: Above this bin, make do with one round.
+        high_taps: And with this share of the taps, since the treble dies away sooner.
         max_bins: Leave the bins above this one as they are.
         stride: Estimate from every `stride`-th frame. Heavily overlapped frames say the same.
         loading: Share by which the diagonal of the past's covariance is raised.
@@ -78,6 +86,7 @@ class WPE(SignalLayer):
         iterations: int = 3,
         *,
         refined_bins: int | None = None,
+        high_taps: float = 1.0,
         max_bins: int | None = None,
         stride: int = 1,
         loading: float = 1e-6,
@@ -97,6 +106,7 @@ class WPE(SignalLayer):
             )
         self.iterations = iterations
         self.refined_bins = refined_bins
+        self.high_taps = high_taps
         self.max_bins = max_bins
         self.stride = stride
         self.loading = loading
@@ -118,8 +128,8 @@ class WPE(SignalLayer):
 
         def next_band(index: Tensor, bands: tf.TensorArray) -> tuple[Tensor, tf.TensorArray]:
             band = slice(index * bins // count, (index + 1) * bins // count)
-            rounds = tf.where(band.start < (self.refined_bins or 1 << 30), self.iterations, 1)
-            dry = self._dereverberate(spectrum[:, band], guess[:, band], groups, rounds)
+            low = band.start < (self.refined_bins or 1 << 30)
+            dry = self._dereverberate(spectrum[:, band], guess[:, band], groups, low)
             return index + 1, bands.write(index, tf.transpose(dry, [1, 0, 2, 3]))
 
         bands = tf.TensorArray(spectrum.dtype, count, infer_shape=False, element_shape=[None] * 4)
@@ -130,13 +140,16 @@ class WPE(SignalLayer):
         return tf.ensure_shape(dry, spectrum.shape)
 
     def _dereverberate(
-        self, spectrum: Tensor, guess: Tensor, groups: Tensor, rounds: Tensor
+        self, spectrum: Tensor, guess: Tensor, groups: Tensor, low: Tensor
     ) -> Tensor:
         mics, count = tf.shape(spectrum)[-1], tf.reduce_max(groups) + 1
         heard = tf.sign(energy(every(spectrum[:, -1:], self.stride)))  # silence is no evidence
-        source = self._predictors(spectrum)
+        source = _after_silence(self._predictors(spectrum))
         channels = tf.shape(source)[-1]
-        lags = tf.constant(self.lags)[: self._affordable_taps(_count(heard), channels)]
+        taps = self._affordable_taps(_count(heard), channels)
+        fewer = tf.cast(tf.round(self.high_taps * tf.cast(taps, tf.float32)), tf.int32)
+        lags = tf.constant(self.lags)[: tf.where(low, taps, fewer)]
+        rounds = tf.where(low, self.iterations, 1)
         floor = self.power_floor * tf.reduce_mean(guess, -1, keepdims=True) + TINY
 
         def observe(group: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -146,9 +159,9 @@ class WPE(SignalLayer):
             stacked = tf.cond(
                 channels < mics,
                 lambda: tf.concat(
-                    [tf.gather(spectrum, frames, axis=2), delayed(source, frames, lags)], -1
+                    [tf.gather(spectrum, frames, axis=2), _stacked(source, frames, lags)], -1
                 ),
-                lambda: delayed(spectrum, frames, tf.pad(lags, [[1, 0]])),  # saves a copy
+                lambda: _stacked(source, frames, tf.pad(lags, [[1, 0]])),  # saves a copy
             )
             return stacked, *(tf.gather(x, index, axis=2) for x in (heard * member, guess))
 
@@ -188,9 +201,12 @@ class WPE(SignalLayer):
 
         def subtract(group: Tensor, dry: Tensor) -> tuple[Tensor, Tensor]:
             member, index = _members(groups, group)
-            late = transform(delayed(source, index, lags), filters_of(group))
+            late = transform(_stacked(source, index, lags), filters_of(group))
             back = tf.searchsorted(index, tf.minimum(tf.range(tf.shape(groups)[1]), index[-1]))
-            return group + 1, dry - scale(tf.gather(late, back, axis=2), member)
+            own = tf.cond(
+                count > 1, lambda: scale(tf.gather(late, back, axis=2), member), lambda: late
+            )
+            return group + 1, dry - own
 
         return tf.while_loop(lambda k, _: k < count, subtract, (0, spectrum), _LOOP_SHAPES, 1)[1]
 

@@ -5,6 +5,10 @@ import tfspatial
 RATE = 16000
 
 
+def span(start_s, end_s):
+    return slice(round(start_s * RATE), round(end_s * RATE))
+
+
 def level_db(x):
     return 10 * np.log10(np.mean(np.square(x, dtype=np.float64)))
 

@@ -3,15 +3,11 @@
 import numpy as np
 import pytest
 
-from tests.helpers import RATE, enhance, level_db, pesq, stoi
+from tests.helpers import RATE, enhance, level_db, pesq, span, stoi
 from tfspatial.simulation import Room, add_noise, reverberate, simulate_meeting, simulate_scene
 
 MICS = [[1.2, 1.3, 0.8], [3.6, 1.1, 0.8], [3.9, 4.2, 0.9], [1.0, 4.4, 1.0]]
 NEAR, FAR = [1.4, 1.6, 1.1], [2.6, 5.4, 1.7]
-
-
-def span(start_s, end_s):
-    return slice(round(start_s * RATE), round(end_s * RATE))
 
 
 def two_talkers(voices, first, second, second_db=0):
@@ -42,9 +38,9 @@ def test_turns_cost_little_against_each_turn_alone(voices):
     assert np.mean(costs) < 0.1
 
 
-def test_a_quiet_far_talker_is_kept_and_levelled(voices):
+def test_a_quiet_far_talker_is_kept_and_can_be_levelled(voices):
     dry, scene = two_talkers(voices, [(0, 8), (16, 24)], [(8.5, 15.5)], second_db=-15)
-    speech, quiet = enhance(scene.mixture)[0], span(8.5, 15.5)
+    speech, quiet = enhance(scene.mixture, level="even")[0], span(8.5, 15.5)
     levels = [level_db(speech[part]) for part in (span(0, 8), quiet, span(16, 24))]
     assert np.ptp(levels) < 4
     best = max(stoi(channel[quiet], dry[1, quiet]) for channel in scene.mixture.T)

@@ -1,5 +1,6 @@
 """An enhancer as a job of the block step."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import tensorflow as tf
@@ -12,8 +13,9 @@ from tfspatial.layers.screen import Verdict
 from tfspatial.layers.swing import Swing
 from tfspatial.streaming.step import BlockStep, Carried, usable_channels
 
-BLOCK_S = 12.0  # long enough for WPE, short enough to follow a changing noise
-BLOCK_SAMPLES = 12 * 48000 * 12  # of all channels: what the chain can hold in 2.5 GB
+# Long enough for WPE, and short enough to follow a changing noise. Its frames are whole segments.
+BLOCK_S = 12.24
+BLOCK_SAMPLES = 7_100_000  # of all channels: what the chain can hold in 2.5 GB
 CARRIED_RANKS = 1, 2, 0, 1, 1, 1
 
 
@@ -39,9 +41,12 @@ def block_step(
     def chain(block: Tensor, verdicts: Tensor, carried: Carried) -> tuple[Tensor, Carried]:
         usable, reference, before = usable_channels(verdicts), carried[0], Continuity(*carried[1:])
         given = tf.where(tf.not_equal(verdicts, Verdict.SURPLUS))[:, 0]
-        audio = tf.gather(block, usable_channels(tf.gather(verdicts, given)), axis=2)
-        for repair in repairs:
-            audio = repair(audio)
+        audio = tf.cond(
+            tf.size(usable) < tf.size(given),
+            lambda: tf.gather(block, usable_channels(tf.gather(verdicts, given)), axis=2),
+            lambda: block,
+        )
+        audio = functools.reduce(lambda x, repair: repair(x), repairs, audio)
         follows_devices = weighted and options.level == "natural"
         level = before.level_for(verdicts) if follows_devices else before.level
         speech, reference, level = model([audio, tf.gather(reference, usable)[None], level])

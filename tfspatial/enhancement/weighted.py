@@ -110,6 +110,7 @@ def beamform(
             delay=2,
             iterations=2,
             refined_bins=192,  # 3 kHz, below which reverberation lasts longest
+            high_taps=0.6,
             max_bins=640,  # 10 kHz, above which the air takes it
             stride=2,
             loading=1e-4,
@@ -134,7 +135,7 @@ def beamform(
     )
     weights = layers.LCMV()([steering, noise, activity])
     choice = layers.ReferenceChoice()([steering, snr, noise, previous])
-    response = layers.ReferenceResponse(smooth=dereverb, nearness=0.6)(
+    response = layers.ReferenceResponse(smooth=dereverb, by_snr=True)(
         [steering, snr, noise, choice, gains]
     )
     original = layers.ReferencePower(SEGMENT // 2)([raw, absence, choice, gains, steering, snr])

@@ -125,8 +125,8 @@ def _extracted(
     queue = SampleQueue(resampled(given.rest(), mics, rate, step.sample_rate), mics)
     watch = EmptinessWatch()
 
-    def run(window: np.ndarray, state: Any) -> Any:
-        speech, *rest = extractor.compiled(window, state)
+    def run(window: np.ndarray, state: Any, last: bool) -> Any:
+        speech, *rest = extractor.compiled(window, state, last)
         watch.add(window[: len(speech)], speech.numpy())
         return speech, *rest
 

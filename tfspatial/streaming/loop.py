@@ -1,6 +1,5 @@
 """The block step's loop over a stream."""
 
-from collections import Counter
 from collections.abc import Callable, Generator
 from typing import Any
 
@@ -35,25 +34,19 @@ def stream(
     Returns what the last block carried.
     """
     state = step.start(carried)
-    left_out: Counter[tuple[int, int]] = Counter()
-    fewest = len(names)
-    while len(window := queue.peek(step.window)):
+    lookahead, counts = step.lookahead(len(names)), np.zeros((len(names), len(Verdict)), int)
+    while len(window := queue.peek(lookahead)):
         reporter.progress(stage, queue.taken / step.sample_rate, seconds)
-        speech, verdicts, state = run(window, state)
+        speech, verdicts, state = run(window, state, len(window) < lookahead)
         yield speech.numpy()
-        length = len(queue.take(len(speech)))
-        verdicts = verdicts.numpy().tolist()
-        fewest = min(fewest, len(names) - verdicts.count(Verdict.SURPLUS))
-        if Verdict.USABLE in verdicts:
-            left_out.update({(k, verdict): length for k, verdict in enumerate(verdicts) if verdict})
-    if surplus := [key for key in left_out if key[1] == Verdict.SURPLUS]:
-        reporter.note(
-            f"of {len(names)} channels, each block used the {fewest} or more that heard best"
-        )
-    for key in surplus:
-        del left_out[key]
-    for channel in sorted({channel for channel, _ in left_out}):
-        faults = {Verdict(v): n for (k, v), n in left_out.items() if k == channel}
+        queue.take(len(speech))
+        counts += verdicts.numpy()
+    if surplus := counts[:, Verdict.SURPLUS].sum():
+        used = round(len(names) - surplus / counts[0].sum())
+        reporter.note(f"of {len(names)} channels, each block used about {used} that heard best")
+    for channel, samples in enumerate(counts.tolist()):
+        if not (faults := {verdict: samples[verdict] for verdict in _FAULTS if samples[verdict]}):
+            continue
         if len(faults) > 1 and set(faults) <= {Verdict.SILENT, Verdict.DROPOUT}:
             faults = {Verdict.DROPOUT: sum(faults.values())}
         lost = sum(faults.values())

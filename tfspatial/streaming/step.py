@@ -1,4 +1,4 @@
-"""The block step: Python loops over it for a file, and the export loops over it in the graph."""
+"""The block step: Python calls it on a file piece by piece, and the export on all of it."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from tfspatial.layers.screen import Verdict
 from tfspatial.layers.swing import Swing
 
 OVERLAP_S = 0.5
+_BLOCKS_A_CALL = 8
+_SIDE_BY_SIDE = 3  # two blocks run at once if this many would fit in memory
 _FEWEST_CHANNELS, _MOST_CHANNELS = 4, 32  # where they are limited; covariances grow as the square
 
 Carried = tuple[Tensor, ...]
@@ -35,7 +37,7 @@ def usable_channels(verdicts: Tensor) -> Tensor:
 
 
 class BlockStep:
-    """Run a chain on the first block of a window, and join the result to the one before.
+    """Run a chain on block after block, and join each result to the one before.
 
     Args:
         chain: The job.
@@ -74,12 +76,52 @@ class BlockStep:
         """The state before the first block."""
         return State(carried, tf.zeros([0]))
 
-    def __call__(self, window: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
-        """Take the next `self.window` samples, `(samples, mics)`, or all that are left.
+    def lookahead(self, mics: int) -> int:
+        """How many samples to call it on, to have blocks run side by side where they can."""
+        return self.window + (_BLOCKS_A_CALL - 1) * self.block * self._two_fit(mics)
 
-        Returns the finished speech, whose length is how far to move on, each channel's
-        `Verdict`, and the new state.
+    def __call__(self, audio: Tensor, state: State, last: Tensor) -> tuple[Tensor, Tensor, State]:
+        """Run the blocks of `(samples, mics)` that have a whole window, or all if it is the `last`.
+
+        Returns the finished speech, whose length is how far to move on; for how many of its
+        samples each channel had each `Verdict`, `(mics, verdicts)`; and the new state.
         """
+        samples, mics = tf.unstack(tf.shape(audio))
+
+        def advance(position: Tensor, state: State, counts: Tensor, parts: tf.TensorArray) -> tuple:
+            speech, verdict, done, state = self._block(
+                audio[position : position + self.window], state
+            )
+            if self.most_samples:  # the next block waits for this one's speech only if it must
+                done = tf.cond(self._two_fit(mics), lambda: done, lambda: tf.size(speech))
+            # In silence no channel is usable, and none is at fault.
+            any_usable = tf.cast(tf.reduce_any(tf.equal(verdict, Verdict.USABLE)), tf.int32)
+            counts += tf.one_hot(verdict, len(Verdict), dtype=tf.int32) * done * any_usable
+            return position + done, state, counts, parts.write(parts.size(), speech)
+
+        parts = tf.TensorArray(
+            tf.float32, size=0, dynamic_size=True, infer_shape=False, element_shape=[None]
+        )
+        free = tf.nest.map_structure(lambda x: tf.TensorShape([None] * x.shape.rank), state)
+        _, state, counts, parts = tf.while_loop(
+            lambda position, *_: position + tf.where(last, 1, self.window) <= samples,
+            advance,
+            (0, state, tf.zeros([mics, len(Verdict)], tf.int32), parts.write(0, tf.zeros([0]))),
+            (tf.TensorShape([]), free, tf.TensorShape([None, None]), tf.TensorShape(None)),
+            parallel_iterations=2 if self.most_samples else 1,
+        )
+        return parts.concat(), counts, state
+
+    def whole(self, audio: Tensor, carried: Carried) -> tuple[Tensor, Carried]:
+        """One recording, `(samples, mics)`. Returns `(samples,)`, and what is carried."""
+        speech, _, state = self(audio, self.start(carried), tf.constant(True))
+        return speech, state.carried
+
+    def _two_fit(self, mics: Tensor) -> Tensor:
+        return mics <= (self.most_samples or 0) // (_SIDE_BY_SIDE * self.block)
+
+    def _block(self, window: Tensor, state: State) -> tuple[Tensor, Tensor, Tensor, State]:
+        """A window's first block: its speech, each channel's verdict, its length, and the state."""
         samples, swing = tf.shape(window)[0], Swing.of(window, self.hop)
         length = self._block_length(
             samples, swinging(swing.swing), tf.equal(tf.size(state.tail), 0)
@@ -102,15 +144,26 @@ class BlockStep:
         shared = tf.size(state.tail)
         head = state.tail + tf.constant(self.fade_in)[:shared] * (speech[:shared] - state.tail)
         done = tf.where(length < samples, length - self.overlap, length)
-        return tf.concat([head, speech[shared:done]], 0), verdict, State(carried, speech[done:])
+        return (
+            tf.concat([head, speech[shared:done]], 0),
+            verdict,
+            done,
+            State(carried, speech[done:]),
+        )
 
-    def compiled(self, *ranks: int) -> Callable[[Tensor, State], tuple[Tensor, Tensor, State]]:
+    def compiled(
+        self, *ranks: int
+    ) -> Callable[[Tensor, State, Tensor], tuple[Tensor, Tensor, State]]:
         """The step as one graph, traced once for every length and number of microphones.
 
         `ranks` are those of the carried tensors.
         """
         carried = tuple(tf.TensorSpec([None] * rank) for rank in ranks)
-        signature = tf.TensorSpec((None, None)), State(carried, tf.TensorSpec((None,)))
+        signature = (
+            tf.TensorSpec((None, None)),
+            State(carried, tf.TensorSpec((None,))),
+            tf.TensorSpec((), tf.bool),
+        )
         traced = tf.function(self.__call__, input_signature=signature, autograph=False)
         traced.get_concrete_function()
         return traced
@@ -135,25 +188,3 @@ class BlockStep:
         # An utterance stays in one piece. Otherwise the longest block sets the peak memory.
         slack = tf.where(first_block & tf.equal(end, samples), self.shortest, 0)
         return tf.where(end <= self.block + slack, end, tf.minimum(end - self.shortest, self.block))
-
-    def whole(self, audio: Tensor, carried: Carried) -> tuple[Tensor, Carried]:
-        """Loop over `(samples, mics)` in the graph. Returns `(samples,)`, and what is carried."""
-
-        def advance(position: Tensor, state: State, parts: tf.TensorArray) -> tuple:
-            speech, _, state = self(audio[position : position + self.window], state)
-            return position + tf.size(speech), state, parts.write(parts.size(), speech)
-
-        parts = tf.TensorArray(
-            tf.float32, size=0, dynamic_size=True, infer_shape=False, element_shape=[None]
-        )
-        free = tf.nest.map_structure(
-            lambda x: tf.TensorShape([None] * x.shape.rank), state := self.start(carried)
-        )
-        _, state, parts = tf.while_loop(
-            lambda position, *_: position < tf.shape(audio)[0],
-            advance,
-            (0, state, parts.write(0, tf.zeros([0]))),
-            shape_invariants=(tf.TensorShape([]), free, tf.TensorShape(None)),
-            parallel_iterations=1,
-        )
-        return parts.concat(), state.carried
