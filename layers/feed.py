@@ -1,5 +1,6 @@
 """A loudspeaker's feed, recorded beside the microphones that hear it."""
 
+import math
 from typing import Any
 
 import tensorflow as tf
@@ -38,7 +39,8 @@ class DelayFeed(SignalLayer):
         low = tf.transpose(tf.nn.avg_pool1d(audio, self.step, self.step, "SAME"), [0, 2, 1])
         low -= tf.reduce_mean(low, -1, keepdims=True)
         low /= tf.reduce_max(tf.abs(low), -1, keepdims=True) + TINY
-        length = [((tf.shape(low)[-1] + 2 * self.longest) // 4096 + 1) * 4096]
+        least = tf.cast(tf.shape(low)[-1] + 2 * self.longest, tf.float32)
+        length = [2 ** tf.cast(tf.math.ceil(tf.math.log(least) / math.log(2)), tf.int32)]
         spectra = tf.signal.rfft(low, length)
         cross = spectra * tf.math.conj(spectra[:, :1])
         correlation = tf.signal.irfft(

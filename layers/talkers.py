@@ -22,6 +22,7 @@ _LEAST_FRAMES = 4.0  # of full speech, in which a talker leads
 _SPEECH_WEIGHT = 0.5, 0.7  # of their points: those frames count in full from the second,
 _LEAST_TRUST = 0.2  # and this little below the first
 _PAUSE = 0.1  # of the weight of full speech: a frame with less says little
+_CLEAR_LEAD = 0.35  # in fit: a point with less may be a head on its way between two places
 # A talker who is missed is lost, while a needless beam only lets in some reverberation. So:
 _ACTIVE = 0.001, 0.003  # this share of a segment's power, if clearly theirs, makes them active,
 _OF_USUAL = 0.1  # if it is also this much of their usual power, over that share;
@@ -152,7 +153,7 @@ class TalkerActivity(SignalLayer):
         # One talker's reverberation fits the others too, but it is faint: weigh by power.
         power = points.weight * points.snr
         speech = points.by_frame(power)
-        own = points.by_frame(power * tf.square(tf.nn.relu(margin(fit))))
+        own = points.by_frame(power * 2 * tf.square(tf.nn.relu(margin(fit) - _CLEAR_LEAD)))
         own = segment_means(own, self.segment)
         share = own / (segment_means(speech, self.segment) + _PAUSE**2 * _full(speech))
         usual = tf.reduce_sum(own * share, -1, True) / (tf.reduce_sum(share, -1, True) + TINY)

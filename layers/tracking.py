@@ -16,8 +16,12 @@ from .algebra import (
     transform,
     whitening,
 )
-from .base import SignalLayer, Tensor, register
+from .base import TINY, SignalLayer, Tensor, register
 from .gevd import principal_vector
+from .speech_level import by_segment, speech_frames
+
+_ONE_PLACE = 0.85  # of the speech, that each segment of speech must be like
+_PAUSE = 0.2  # a segment with less speech than this
 
 
 def segment_covariances(
@@ -47,15 +51,44 @@ class TrackingGEVD(SignalLayer):
 
     Args:
         segment: Frames in a segment.
+        shortcut: If all the speech came from one place, solve once, for the pauses too.
     """
 
-    def __init__(self, segment: int = 8, **kwargs: Any) -> None:
+    def __init__(self, segment: int = 8, shortcut: bool = False, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.segment = segment
+        self.shortcut = shortcut
 
     def call(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
         spectrum, noise, presence, affinity = inputs
-        local, speech = segment_covariances(spectrum, noise, presence, self.segment)
+
+        def tracked() -> tuple[Tensor, Tensor]:
+            return self._pooled(spectrum, noise, presence, affinity, self.segment)
+
+        def fixed() -> tuple[Tensor, Tensor]:
+            whole = self._pooled(
+                spectrum, noise, presence, affinity[:, :1, :1], tf.shape(spectrum)[2]
+            )
+            steering, snr = (
+                tf.gather(x, tf.zeros_like(affinity[0, 0], tf.int32), axis=2) for x in whole
+            )
+            return steering, snr
+
+        return (
+            tf.cond(self._one_place(presence, affinity), fixed, tracked)
+            if self.shortcut
+            else tracked()
+        )
+
+    def _one_place(self, presence: Tensor, affinity: Tensor) -> Tensor:
+        speech = by_segment(speech_frames(presence), self.segment)
+        reach = tf.linalg.matvec(affinity, speech) / (tf.reduce_sum(speech, 1, True) + TINY)
+        return tf.reduce_all((reach > _ONE_PLACE) | (speech < _PAUSE))
+
+    def _pooled(
+        self, spectrum: Tensor, noise: Tensor, presence: Tensor, affinity: Tensor, segment: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        local, speech = segment_covariances(spectrum, noise, presence, segment)
         batch, bins, count, mics, _ = tf.unstack(tf.shape(local))
         share = affinity / tf.reduce_sum(affinity, -1, keepdims=True)
         pooled = share[:, None] @ interleave(tf.reshape(local, [batch, bins, count, mics * mics]))

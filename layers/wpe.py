@@ -147,7 +147,7 @@ class WPE(SignalLayer):
         source = _after_silence(self._predictors(spectrum))
         channels = tf.shape(source)[-1]
         taps = self._affordable_taps(_count(heard), channels)
-        fewer = tf.cast(tf.round(self.high_taps * tf.cast(taps, tf.float32)), tf.int32)
+        fewer = tf.cast(tf.math.ceil(self.high_taps * tf.cast(taps, tf.float32)), tf.int32)
         lags = tf.constant(self.lags)[: tf.where(low, taps, fewer)]
         rounds = tf.where(low, self.iterations, 1)
         floor = self.power_floor * tf.reduce_mean(guess, -1, keepdims=True) + TINY

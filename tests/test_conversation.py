@@ -149,7 +149,9 @@ def test_many_microphones_beat_one_on_a_moving_head_and_a_few_words(voices, rng,
     heard = played(dry, np.stack([ROOM.impulse_responses(x, line, RATE)[:4000] for x in path]))
     fans = sum(
         reverberate(lfilter([1], [1, -0.9], rng.normal(size=len(dry))), responses)
-        for responses in (ROOM.impulse_responses(x, line, RATE) for x in ROOM.random_positions(3, seed=0))
+        for responses in (
+            ROOM.impulse_responses(x, line, RATE) for x in ROOM.random_positions(3, seed=0)
+        )
     )
     audio = recorded(heard + 0.2 * fans * heard.std() / fans.std())
     assert pesq(enhance(audio)[0], dry) > pesq(enhance(audio[:, 7])[0], dry) + 0.2

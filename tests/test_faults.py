@@ -73,8 +73,10 @@ def test_speech_has_no_wild_samples(utterances):
 def test_of_many_channels_each_talkers_own_is_kept(voices, rng):
     first, second = (np.resize(voice, 8 * RATE) for voice in voices[:2])
     first[span(6, 8)] = second[span(0, 6)] = 0
-    audio = np.outer(first, np.r_[np.ones(40), np.zeros(8)]) + rng.normal(0, 2e-3, (len(first), 48))
-    audio[:, 45] += 0.3 * second
+    audio = np.outer(first, np.r_[1, np.full(39, 0.3), np.zeros(8)]) + rng.normal(
+        0, 2e-3, (len(first), 48)
+    )
+    audio += np.outer(second, np.r_[np.zeros(40), np.full(5, 0.1), 1, 0.1, 0.1])
     speech, notes = enhance(audio)
     assert notes.startswith("of 48 channels, each block used about 32")
     for voice, part in ((first, span(0, 6)), (second, span(6, 8))):

@@ -84,7 +84,7 @@ def synthesis(sample_rate: int) -> layers.InverseSTFT:
 def presence_inputs(spectrum: Tensor) -> list[Tensor]:
     """What `SpeechPresence` is called on."""
     halved = layers.FrameStride(2)(spectrum)
-    return [halved, layers.WeightedNoise(iterations=2, name="first_noise")(halved)]
+    return [halved, layers.WeightedNoise(iterations=1, name="first_noise")(halved)]
 
 
 def beamform(
@@ -110,7 +110,7 @@ def beamform(
             delay=2,
             iterations=2,
             refined_bins=192,  # 3 kHz, below which reverberation lasts longest
-            high_taps=0.6,
+            high_taps=0.5,
             max_bins=640,  # 10 kHz, above which the air takes it
             stride=2,
             loading=1e-4,
@@ -127,7 +127,9 @@ def beamform(
         estimator = layers.WeightedNoise(2, knee=0.2, exponent=3, loading=0.005, shrinkage=3.0)
     noise = estimator([halved, absence])
     speech = presence if dereverb else 1 - absence  # reverberation that stays counts as speech
-    steering, snr = layers.TrackingGEVD(SEGMENT // 2)([halved, noise, speech, affinity])
+    steering, snr = layers.TrackingGEVD(SEGMENT // 2, shortcut=True)(
+        [halved, noise, speech, affinity]
+    )
 
     scores, activity = layers.TalkerActivity(SEGMENT // 2)([halved, noise, presence])
     steering, snr = layers.TalkerSteering(SEGMENT // 2)(

@@ -34,10 +34,10 @@ def stream(
     Returns what the last block carried.
     """
     state = step.start(carried)
-    lookahead, counts = step.lookahead(len(names)), np.zeros((len(names), len(Verdict)), int)
-    while len(window := queue.peek(lookahead)):
+    counts = np.zeros((len(names), len(Verdict)), int)
+    while len(window := queue.peek(step.window)):
         reporter.progress(stage, queue.taken / step.sample_rate, seconds)
-        speech, verdicts, state = run(window, state, len(window) < lookahead)
+        speech, verdicts, state = run(window, state, len(window) < step.window)
         yield speech.numpy()
         queue.take(len(speech))
         counts += verdicts.numpy()

@@ -13,8 +13,6 @@ from tfspatial.layers.screen import Verdict
 from tfspatial.layers.swing import Swing
 
 OVERLAP_S = 0.5
-_BLOCKS_A_CALL = 8
-_SIDE_BY_SIDE = 3  # two blocks run at once if this many would fit in memory
 _FEWEST_CHANNELS, _MOST_CHANNELS = 4, 32  # where they are limited; covariances grow as the square
 
 Carried = tuple[Tensor, ...]
@@ -76,10 +74,6 @@ class BlockStep:
         """The state before the first block."""
         return State(carried, tf.zeros([0]))
 
-    def lookahead(self, mics: int) -> int:
-        """How many samples to call it on, to have blocks run side by side where they can."""
-        return self.window + (_BLOCKS_A_CALL - 1) * self.block * self._two_fit(mics)
-
     def __call__(self, audio: Tensor, state: State, last: Tensor) -> tuple[Tensor, Tensor, State]:
         """Run the blocks of `(samples, mics)` that have a whole window, or all if it is the `last`.
 
@@ -89,11 +83,8 @@ class BlockStep:
         samples, mics = tf.unstack(tf.shape(audio))
 
         def advance(position: Tensor, state: State, counts: Tensor, parts: tf.TensorArray) -> tuple:
-            speech, verdict, done, state = self._block(
-                audio[position : position + self.window], state
-            )
-            if self.most_samples:  # the next block waits for this one's speech only if it must
-                done = tf.cond(self._two_fit(mics), lambda: done, lambda: tf.size(speech))
+            speech, verdict, state = self._block(audio[position : position + self.window], state)
+            done = tf.size(speech)
             # In silence no channel is usable, and none is at fault.
             any_usable = tf.cast(tf.reduce_any(tf.equal(verdict, Verdict.USABLE)), tf.int32)
             counts += tf.one_hot(verdict, len(Verdict), dtype=tf.int32) * done * any_usable
@@ -108,7 +99,7 @@ class BlockStep:
             advance,
             (0, state, tf.zeros([mics, len(Verdict)], tf.int32), parts.write(0, tf.zeros([0]))),
             (tf.TensorShape([]), free, tf.TensorShape([None, None]), tf.TensorShape(None)),
-            parallel_iterations=2 if self.most_samples else 1,
+            parallel_iterations=1,
         )
         return parts.concat(), counts, state
 
@@ -117,11 +108,8 @@ class BlockStep:
         speech, _, state = self(audio, self.start(carried), tf.constant(True))
         return speech, state.carried
 
-    def _two_fit(self, mics: Tensor) -> Tensor:
-        return mics <= (self.most_samples or 0) // (_SIDE_BY_SIDE * self.block)
-
-    def _block(self, window: Tensor, state: State) -> tuple[Tensor, Tensor, Tensor, State]:
-        """A window's first block: its speech, each channel's verdict, its length, and the state."""
+    def _block(self, window: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
+        """A window's first block: its speech, each channel's verdict, and the state."""
         samples, swing = tf.shape(window)[0], Swing.of(window, self.hop)
         length = self._block_length(
             samples, swinging(swing.swing), tf.equal(tf.size(state.tail), 0)
@@ -147,7 +135,6 @@ class BlockStep:
         return (
             tf.concat([head, speech[shared:done]], 0),
             verdict,
-            done,
             State(carried, speech[done:]),
         )
 
