@@ -39,11 +39,13 @@ def million_macs(name: str, mics: int = 4) -> str:
     """Real multiply-accumulates a second at 16 kHz, counted from the formulas, less the FFTs."""
     points = 513 * RATE / 512  # a second's bins and frames at the paper's hop
     outer, inner = 4 * mics**2, 4 * mics  # a complex product is four real ones
-    # Two noise estimates of three passes, the presence features, the affinity and the GEVD each
-    # whiten and sum outer products; the filter runs on twice the frames.
+    # The noise estimates' five passes, the presence features, the affinity, the GEVD and the search
+    # for a second talker each whiten and sum outer products; the filter runs on twice the frames.
     weighted = points * (9 * 2 * outer + 2 * inner) + _network_macs(24, 5, 2) * RATE / 512
-    stacked = 7 * mics
-    wpe = points * 4 * ((1 + 205 / 513) * stacked * (stacked + mics) + stacked * mics)
+    wpe = sum(
+        points * share * 4 * (rounds * stacked * (stacked + mics) + stacked * mics)
+        for share, rounds, stacked in ((0.4, 2, 7 * mics), (0.6, 1, 4 * mics))  # bass, and treble
+    )
     postfilter = 2 * points * (outer + inner) + _network_macs(32, 6, 1) * RATE / 256
     if name.startswith("`weighted`"):
         return f"{(weighted + ('chain' in name) * (wpe + postfilter)) / 1e6:.0f}"

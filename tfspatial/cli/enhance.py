@@ -1,7 +1,6 @@
 """`tfspatial enhance`."""
 
 import functools
-import os
 from typing import Annotated, Any
 
 import typer
@@ -37,14 +36,10 @@ def enhance(
     bounded: Annotated[bool, _fitting("Use the bounded likelihood.", "--bounded")] = False,
 ) -> None:
     """Make one clean track from microphones or devices that lie anywhere."""
-    from tfspatial.corpus.items import is_corpus
-    from tfspatial.enhancement.pipeline import enhance_files, open_recording
+    from tfspatial.enhancement.pipeline import enhance_files
 
     fitting = DMLOptions(epochs, learning_rate, start, floor_db, bounded)
     options = EnhanceOptions(method, dereverb, postfilter, fitting, level, loudness, strength)
     picked, device = shared.parse_channels(channels), shared.job_array(array)
-    # oneDNN's allocator holds on to 400 MB over a long recording, and few channels gain little.
-    if any(map(is_corpus, inputs)) or len(open_recording(inputs, picked, device).channels) <= 6:
-        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     job = functools.partial(enhance_files, options=options, channels=picked, array=device)
     shared.run_job(job, inputs, output, force=force, scheduler=scheduler, report=report)

@@ -6,6 +6,7 @@ FFmpeg measures the loudness. A SavedModel cannot call it, so there `graph_lufs`
 from collections.abc import Callable, Iterable
 
 import av
+import av.filter
 import numpy as np
 import tensorflow as tf
 

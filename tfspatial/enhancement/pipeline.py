@@ -104,7 +104,7 @@ def enhance_files(
         reporter: Hears of what was found, and of the progress.
     """
     reporter, output = Notes(reporter or Reporter()), Path(output)
-    recording = open_recording(inputs, channels, array)
+    recording = _open_recording(inputs, channels, array)
     check_output_file(output, recording.paths, force=force)
     check_writable(output, recording.sample_rate, 1)
     page = open_report(report, recording.paths, force=force)
@@ -120,7 +120,7 @@ def enhance_files(
         page.add(sections.enhancement(recording, output, reporter.lines))
 
 
-def open_recording(
+def _open_recording(
     inputs: Inputs, channels: Sequence[int] | None, array: ArrayInput | None
 ) -> Recording:
     """Read the headers, pick the microphones, and refuse too many."""

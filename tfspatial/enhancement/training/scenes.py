@@ -147,7 +147,7 @@ class SceneSource:
             field = np.stack([np.roll(x, rng.integers(RATE)) for x in field.T], axis=1)
         field /= np.std(field)
         if rng.random() < 0.2:  # a key, a chair or a cup
-            knocks = reverberate(_knocks(rng, samples, rng.integers(1, 6)), points[0])
+            knocks = reverberate(_knocks(rng, samples, int(rng.integers(1, 6))), points[0])
             field += knocks / (np.abs(knocks).max() + 1e-9) * rng.uniform(4, 30)
         return field + hiss * 10 ** (rng.uniform(-50, -12) / 20)
 
