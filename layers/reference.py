@@ -72,7 +72,7 @@ class ReferenceResponse(SignalLayer):
     Args:
         smooth: Early reflections comb each microphone's response in a different way. Replace
             the reference's comb by the mean of all, keeping its phase and its broad shape.
-        by_snr: In that mean, weigh by the root of the SNR. A near microphone has little comb.
+        by_snr: In that mean, weigh by the SNR. A near microphone has little comb.
     """
 
     def __init__(self, smooth: bool = False, by_snr: bool = False, **kwargs: Any) -> None:
@@ -91,7 +91,7 @@ class ReferenceResponse(SignalLayer):
         comb = heard / around
         trust = around / (around + 0.3 * floor[:, :, None])
         if self.by_snr:
-            trust *= tf.sqrt(around / floor[:, :, None])
+            trust *= around / floor[:, :, None]
         mean = tf.reduce_sum(trust * comb, -1) / (tf.reduce_sum(trust, -1) + TINY)
         own = tf.reduce_sum(comb * choice[:, None], -1)
         return response * to_complex(tf.sqrt(tf.minimum((mean + TINY) / (own + TINY), 100.0)))

@@ -12,7 +12,7 @@ from .normalise import HOP_S, centred, hops, sounding
 from .stft import STFT
 
 _SPEECH_SNR = 4.0  # a hop's power over its channel's floor
-_BETTER = 2.0  # times the SNR of every whole channel
+_BETTER = 4.0  # times the SNR of every whole channel
 _BEST_SHARE, _BEST_HOPS = 0.3, 20  # of the hops with speech, and at least
 
 

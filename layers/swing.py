@@ -57,7 +57,7 @@ class Swing(NamedTuple):
     def best_channels(self, hops: Tensor, count: Tensor) -> Tensor:
         """The `count` that stand highest above their floors in the first `hops`, in order.
 
-        Being alone the best at one moment counts most, so that each talker's microphone is among them.
+        Being alone the best at one moment counts most, so that no talker is left without.
         """
         level = tf.nn.avg_pool1d(self.swing[:, :hops, None], _SEGMENT_HOPS, _SEGMENT_HOPS, "SAME")
         level = level[..., 0]

@@ -26,8 +26,8 @@ _CLEAR_LEAD = 0.35  # in fit: a point with less may be a head on its way between
 # A talker who is missed is lost, while a needless beam only lets in some reverberation. So:
 _ACTIVE = 0.001, 0.003  # this share of a segment's power, if clearly theirs, makes them active,
 _OF_USUAL = 0.1  # if it is also this much of their usual power, over that share;
-_EAGER, _RECENT = 6.0, 4  # so many times less will do within this many segments of that,
-_BRIDGED = 2  # and they stay active if they are within this many segments on both sides
+_EAGER, _RECENT = 30.0, 6  # so many times less will do within this many segments of that,
+_BRIDGED = 4  # and they stay active if they are within this many segments on both sides
 
 
 def _window(reduce: Any, values: Tensor, before: int, after: int) -> Tensor:

@@ -121,11 +121,12 @@ def test_the_weighted_model_saves_with_its_weights(tmp_path, scene):
     assert difference_db(restored, enhance(scene.mixture[:32000])[0]) < -60
 
 
-def test_a_stored_weighted_model_opens_whole(tmp_path):
-    """The file and its output were stored by version 0.1, and must never be written again."""
+@pytest.mark.parametrize("name", ["weighted-0.1", "weighted-0.2"])
+def test_a_stored_weighted_model_opens_whole(tmp_path, name):
+    """Each file and its output were stored by that version, and must never be written again."""
     stored, path = Path(__file__).parent / "stored", tmp_path / "model.keras"
-    path.write_bytes(gzip.decompress((stored / "weighted-0.1.keras.gz").read_bytes()))
-    with np.load(stored / "weighted-0.1.npz") as arrays:
+    path.write_bytes(gzip.decompress((stored / f"{name}.keras.gz").read_bytes()))
+    with np.load(stored / f"{name}.npz") as arrays:
         audio, expected = arrays["pcm"][None] / np.float32(32768), arrays["speech"]
     zeros = np.zeros((1, 3), "float32")
     speech = keras.saving.load_model(path)([audio, zeros, zeros])[0][0]

@@ -114,7 +114,7 @@ def beamform(
             max_bins=640,  # 10 kHz, above which the air takes it
             stride=2,
             loading=1e-4,
-            power_floor=3e-3,
+            power_floor=3e-4,
             frames_per_weight=6,
             max_weights=24,
             max_channels=6,

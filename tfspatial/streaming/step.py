@@ -172,6 +172,8 @@ class BlockStep:
         allowed = (position >= self.shortest) & (position <= samples - self.shortest)
         changes = tf.boolean_mask(position, allowed & tf.reduce_any(leaves | joins, 0))
         end = tf.concat([changes, [samples]], 0)[0]
-        # An utterance stays in one piece. Otherwise the longest block sets the peak memory.
-        slack = tf.where(first_block & tf.equal(end, samples), self.shortest, 0)
+        # An utterance stays in one piece, and an ending that nearly fits is not halved. Otherwise
+        # the longest block sets the peak memory.
+        slack = tf.where(first_block, self.shortest, 2 * self.overlap)
+        slack = tf.where(tf.equal(end, samples), slack, 0)
         return tf.where(end <= self.block + slack, end, tf.minimum(end - self.shortest, self.block))
