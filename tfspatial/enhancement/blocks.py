@@ -15,7 +15,7 @@ from tfspatial.streaming.step import BlockStep, Carried, usable_channels
 
 # Long enough for WPE, and short enough to follow a changing noise. Its frames are whole segments.
 BLOCK_S = 12.24
-BLOCK_SAMPLES = 4_800_000  # of all channels: what the chain can hold in 2.5 GB
+BLOCK_SAMPLES = 4_800_000  # of all channels: bounds the chain's memory
 CARRIED_RANKS = 1, 2, 0, 1, 1, 1
 
 

@@ -20,7 +20,9 @@ def random_responses(seed: int) -> np.ndarray:
     t60_s = rng.uniform(0.03, 0.15) if rng.random() < 0.2 else rng.uniform(0.15, 0.7)
     if seed % 8 == 7:  # a hall
         size, t60_s = size + np.array([3, 3, 0.5]), rng.uniform(0.6, 1.1)
-    room = Room(tuple(size.tolist()), t60_s, engine="rays" if seed % 4 else "pyroomacoustics")
+    room = Room(
+        (size[0], size[1], size[2]), t60_s, engine="rays" if seed % 4 else "pyroomacoustics"
+    )
     mics = room.random_positions(MICS, seed=rng)
     talker, *others = room.random_positions(1 + _STILL_SOURCES, seed=rng)
     if rng.random() < 0.5:
