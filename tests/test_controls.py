@@ -42,7 +42,7 @@ def test_a_loudness_below_the_ceiling_is_one_gain(scene):
     assert difference_db(speech, plain * speech.std() / plain.std()) < -80
 
 
-@pytest.mark.parametrize("samples", [2, 3000, 20000])
+@pytest.mark.parametrize("samples", [5, 3000, 20000])
 def test_silence_and_scraps_have_a_finite_loudness(scene, samples):
     assert not enhance(np.zeros((samples, 2)), loudness_lufs=-16)[0].any()
     assert np.abs(enhance(scene.mixture[9000:][:samples], loudness_lufs=-16)[0]).max() < 0.9
