@@ -19,6 +19,7 @@ _CELL_S, _RAMP_CELLS = 0.001, 8  # the limiter's gain has a value a cell, and ra
 _STEP_S, _BLOCK_STEPS = 0.1, 4  # the standard's gating blocks
 _SILENCE_LUFS, _GATE_LU = -70.0, -10.0  # and its gates
 _TOLERANCE_LU, _ROUNDS = 0.05, 8
+_MOST_DRIVE_DB = 40.0  # a click in silence reaches no target, however hard it is limited
 _LEAST_SLOPE = 0.15  # of loudness against gain, however hard the limiter works
 
 
@@ -113,9 +114,10 @@ def settled_gain(lufs_at: Callable[[Tensor], Tensor], peak: Tensor, target_lufs:
 
     def improve(done: Tensor, gain_db: Tensor, error: Tensor, slope: Tensor) -> tuple[Tensor, ...]:
         step_db = error / slope
-        left = target_lufs - lufs_at(10 ** ((gain_db + step_db) / 20))
+        gain_db = tf.minimum(gain_db + step_db, start_db + _MOST_DRIVE_DB)
+        left = target_lufs - lufs_at(10 ** (gain_db / 20))
         slope = tf.clip_by_value((error - left) / step_db, _LEAST_SLOPE, 1.0)
-        return done + 1, gain_db + step_db, left, slope
+        return done + 1, gain_db, left, slope
 
     # Half of the ceiling is clear of both the limiter and the gate of silence.
     start_db = tf.where(peak > 0, 2 * decibels(CEILING / 2 / (peak + TINY)), 0.0)
