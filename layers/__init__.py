@@ -48,6 +48,7 @@ __all__ = [
 
 if keras.backend.backend() == "tensorflow":
     from .affinity import PlaceAffinity, PlaceGroups
+    from .best_channels import BestChannels
     from .feed import DelayFeed
     from .frames import FrameStride, SegmentGain
     from .gaps import FillGaps
@@ -84,6 +85,7 @@ if keras.backend.backend() == "tensorflow":
         "WPE",
         "ApplyWeights",
         "BeamSum",
+        "BestChannels",
         "ChannelScreen",
         "DMLLogLikelihood",
         "DelayFeed",

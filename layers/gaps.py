@@ -6,10 +6,10 @@ import tensorflow as tf
 
 from .algebra import load, outer_sum, to_complex, transform
 from .base import TINY, SignalLayer, Tensor, like, register
-from .normalise import HOP_S, centred, hops, sounding
+from .normalise import HOP_S, centred, gaps_of, hops, sounding
 from .stft import STFT, InverseSTFT
 
-_BRIEF_HOPS = 63
+_BRIEF_HOPS = 63  # 1 s: a longer gap is a device that left
 _GATE_POWER = 0.05  # of a channel's mean: a gate closes on less, and a dropout on anything
 _SHARED = 0.3  # a channel that misses this share of another's gaps cannot stand in for it
 _LOADING = 1e-4
@@ -20,14 +20,9 @@ def _widened(flags: Tensor, size: int) -> Tensor:
     return tf.nn.max_pool2d(flags[..., None], (1, size), 1, "SAME")[..., 0]
 
 
-def _gaps(live: Tensor) -> Tensor:
-    """The hops in which a channel is silent and another is not."""
-    return tf.reduce_max(live, 1, keepdims=True) - live
-
-
 def long_gaps(live: Tensor) -> Tensor:
-    """Those that are part of a silence of 1 s or more."""
-    return _gaps(live) * _widened(1 - _widened(live, _BRIEF_HOPS), _BRIEF_HOPS)
+    """The gaps that are part of a silence of 1 s or more."""
+    return gaps_of(live) * _widened(1 - _widened(live, _BRIEF_HOPS), _BRIEF_HOPS)
 
 
 def gated(level: Tensor, live: Tensor) -> Tensor:
@@ -66,7 +61,7 @@ class FillGaps(SignalLayer):
     def call(self, audio: Tensor) -> Tensor:
         split = hops(audio, self.hop)
         live = sounding(split)
-        gaps = _gaps(live)
+        gaps = gaps_of(live)
         return tf.cond(
             tf.reduce_any(gaps > 0), lambda: self._filled(audio, split, live, gaps), lambda: audio
         )

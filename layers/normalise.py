@@ -7,6 +7,7 @@ import tensorflow as tf
 from .base import TINY, SignalLayer, Tensor, like, register
 
 HOP_S = 0.016  # the shortest stretch that counts as digital silence
+_FLOOR_SHARE = 0.1  # of the time that a channel sounds
 
 
 def hops(audio: Tensor, hop: int) -> Tensor:
@@ -33,20 +34,28 @@ def centred(split: Tensor, live: Tensor) -> Tensor:
     return (split - mean[..., None]) * live[..., None]
 
 
+def gaps_of(live: Tensor) -> Tensor:
+    """The hops in which a channel is silent and another is not."""
+    return tf.reduce_max(live, 1, keepdims=True) - live
+
+
+def floor_of(level: Tensor, live: Tensor) -> Tensor:
+    """The level under which the quietest of a channel's `live` steps lie, as `(..., 1)`."""
+    quiet = tf.cast((1 - _FLOOR_SHARE) * tf.reduce_sum(live, -1, keepdims=True), tf.int32)
+    return tf.gather(tf.sort(level, direction="DESCENDING"), quiet, batch_dims=level.shape.rank - 1)
+
+
 def _gaps_filled(split: Tensor, live: Tensor) -> Tensor:
     """Put hiss at a channel's own floor where it alone is silent.
 
     Zeros would pass for a microphone without noise, which every later stage would favour.
     """
-    gaps = tf.reduce_max(live, 1, keepdims=True) - live
+    gaps = gaps_of(live)
 
     def filled() -> Tensor:
-        levels = tf.sort(tf.sqrt(tf.reduce_mean(tf.square(split), -1)), direction="DESCENDING")
-        floor = tf.gather(
-            levels, tf.cast(0.9 * tf.reduce_sum(live, -1), tf.int32), axis=2, batch_dims=2
-        )
+        floor = floor_of(tf.sqrt(tf.reduce_mean(tf.square(split), -1)), live)
         hiss = tf.random.stateless_normal(tf.shape(split)[1:], seed=(0, 0))
-        return split + hiss * (gaps * floor[..., None])[..., None]
+        return split + hiss * (gaps * floor)[..., None]
 
     return tf.cond(tf.reduce_any(gaps > 0), filled, lambda: split)
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from .algebra import power, to_complex
 from .base import TINY, SignalLayer, Tensor, like, register
 from .gaps import gated, long_gaps
-from .normalise import HOP_S, centred, hops, sounding
+from .normalise import HOP_S, centred, floor_of, hops, sounding
 from .stft import STFT
 
 _SPEECH_SNR = 4.0  # a hop's power over its channel's floor
@@ -120,9 +120,7 @@ class ChannelScreen(SignalLayer):
 
     def _best(self, level: Tensor, heard: Tensor, broken: Tensor) -> Tensor:
         """Channels that for a while have speech far higher above their floor than any whole one."""
-        quiet = tf.cast(0.9 * tf.reduce_sum(heard, -1), tf.int32)
-        floor = tf.gather(tf.sort(level, direction="DESCENDING"), quiet, axis=2, batch_dims=2)
-        snr = heard * level / (floor[..., None] + TINY)
+        snr = heard * level / (floor_of(level, heard) + TINY)
         rival = tf.reduce_max(tf.where(broken[..., None], 0.0, snr), 1, keepdims=True)
         speaking = tf.cast(tf.maximum(snr, rival) > _SPEECH_SNR, tf.float32) * heard
         ahead = tf.reduce_sum(speaking * tf.cast(snr > _BETTER * rival, tf.float32), -1)

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from .base import TINY, Tensor
+from .base import Tensor
+from .best_channels import best_channels
 
 _SUSTAINED_HOPS = 4  # 64 ms: no glitch lasts so long, and every syllable does
+_DECAY = 4.0  # but a real sound may fall by this much in the last of them
 _WILD, _WILD_IF_LONE = 6.0, 2.0  # times the highest sustained peak
 _LONE, _AROUND = 3.0, 4  # times this many samples to either side: no sound is so sharp
 _SEGMENT_HOPS = 16
-_FLOOR_SHARE = 0.1  # of a channel's segments that sound, the quietest
-_USUAL_CLAIM = 0.2  # the weight of a channel's usual rank, beside that of its best moment
 
 
 class Swing(NamedTuple):
@@ -33,8 +33,11 @@ class Swing(NamedTuple):
         )
         centre = tf.sort(top / 2 + bottom / 2)[:, whole // 2, None]
         peak = tf.maximum(top - centre, centre - bottom)
-        sustained = -tf.nn.max_pool1d(-peak[..., None], _SUSTAINED_HOPS, 1, "SAME")[..., 0]
-        sustained = tf.reduce_max(sustained, 1)
+        sustained, shorter = (
+            tf.reduce_max(-tf.nn.max_pool1d(-peak[..., None], size, 1, "SAME"), (1, 2))
+            for size in (_SUSTAINED_HOPS, _SUSTAINED_HOPS - 1)
+        )
+        sustained = tf.minimum(shorter, _DECAY * sustained)
         swing = tf.minimum(top - bottom, 2 * _WILD * sustained[:, None])
         return cls(swing, centre[:, 0], sustained, tf.reduce_max(peak, 1))
 
@@ -55,16 +58,6 @@ class Swing(NamedTuple):
         return tf.cond(tf.reduce_any(highest > _WILD_IF_LONE * sustained), repaired, lambda: audio)
 
     def best_channels(self, hops: Tensor, count: Tensor) -> Tensor:
-        """The `count` that stand highest above their floors in the first `hops`, in order.
-
-        Being alone the best at one moment counts most, so that no talker is left without.
-        """
+        """The numbers of the `count` best in the first `hops`, in order."""
         level = tf.nn.avg_pool1d(self.swing[:, :hops, None], _SEGMENT_HOPS, _SEGMENT_HOPS, "SAME")
-        level = level[..., 0]
-        quiet = tf.cast((1 - _FLOOR_SHARE) * tf.reduce_sum(tf.sign(level), 1), tf.int32)
-        floor = tf.gather(tf.sort(level, direction="DESCENDING"), quiet, batch_dims=1)
-        above = tf.nn.relu(level / (floor[:, None] + TINY) - 1)
-        rank = tf.square(above / (tf.reduce_max(above, 0) + 1))
-        moment = tf.reduce_max(rank / tf.maximum(tf.reduce_sum(rank, 0), 1.0), 1)
-        claim = moment + _USUAL_CLAIM * tf.reduce_mean(rank, 1)
-        return tf.sort(tf.math.top_k(claim, count).indices)
+        return best_channels(level[..., 0], count)

@@ -66,19 +66,28 @@ class TalkerActivity(SignalLayer):
     Args:
         segment: Frames in a segment.
         talkers: The most to tell apart. Further ones go with the nearest.
+        surplus_contrast: How distinct all must be, for more talkers than microphones. A needless
+            one then costs a real one their beam.
     """
 
-    def __init__(self, segment: int = 8, talkers: int = 4, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        segment: int = 8,
+        talkers: int = 4,
+        surplus_contrast: float = _LEAST_CONTRAST,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.segment = segment
         self.talkers = talkers
+        self.surplus_contrast = surplus_contrast
 
     def call(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
         start, stop, step = _PLACE_BINS
         bins = tf.range(start, tf.minimum(stop, tf.shape(inputs[0])[1]), step)
         points = Points.of(*(tf.gather(x, bins, axis=1) for x in inputs))
         speech = points.by_frame(1.0)
-        frames = tf.shape(speech)[-1]
+        frames, mics = tf.shape(speech)[-1], tf.shape(inputs[0])[-1]
         full = _full(speech)
 
         def scored(fit: Tensor) -> Tensor:
@@ -121,9 +130,9 @@ class TalkerActivity(SignalLayer):
                 tf.reduce_sum(led * points.by_frame(lead), -1),
             )
             contrast /= tf.reduce_sum(led * speech, -1) + TINY
-            growing &= lasting(scores, _trust(points, lead * led[:, :, None])) & (
-                tf.reduce_min(contrast, 1) > _LEAST_CONTRAST
-            )
+            least = tf.where(tf.shape(trial)[1] > mics, self.surplus_contrast, _LEAST_CONTRAST)
+            growing &= lasting(scores, _trust(points, lead * led[:, :, None]))
+            growing &= tf.reduce_min(contrast, 1) > least
             # In a batch, an item with fewer talkers gets ones that fit nothing.
             padded = tf.pad(fit, [[0, 0], [0, 1], [0, 0], [0, 0]])
             return growing, tf.cond(
@@ -136,7 +145,7 @@ class TalkerActivity(SignalLayer):
             lambda growing, fit: tf.reduce_any(growing) & (tf.shape(fit)[1] < self.talkers),
             add_talker,
             (
-                tf.fill(tf.shape(speech)[:1], tf.shape(inputs[0])[-1] > 1),
+                tf.fill(tf.shape(speech)[:1], mics > 1),
                 points.fit(points.vectors(1.0)),
             ),
             (tf.TensorShape([None]), tf.TensorShape([None] * 4)),

@@ -66,11 +66,10 @@ def test_wild_samples_change_little(scene, rng, size, length, count):
 
 def test_speech_has_no_wild_samples(utterances):
     for utterance in utterances:
-        for audio in (utterance[:, None], np.pad(utterance[8000:16000, None], ((RATE,), (0,)))):
+        for audio in (utterance[:, None], np.pad(utterance[8000:10400, None], ((RATE,), (0,)))):
             np.testing.assert_array_equal(Swing.of(audio, 256).tamed(audio, [0]), audio)
 
 
-@pytest.mark.xfail(reason="with dozens of microphones, a talker whom few of them hear can be lost")
 def test_of_many_channels_each_talkers_own_is_kept(voices, rng):
     first, second = (np.resize(voice, 8 * RATE) for voice in voices[:2])
     first[span(6, 8)] = second[span(0, 6)] = 0

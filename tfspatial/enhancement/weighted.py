@@ -81,9 +81,8 @@ def synthesis(sample_rate: int) -> layers.InverseSTFT:
     return layers.InverseSTFT(sample_rate, overlap=4)
 
 
-def presence_inputs(spectrum: Tensor) -> list[Tensor]:
-    """What `SpeechPresence` is called on."""
-    halved = layers.FrameStride(2)(spectrum)
+def presence_inputs(halved: Tensor) -> list[Tensor]:
+    """What `SpeechPresence` is called on, from every second frame of a spectrum."""
     return [halved, layers.WeightedNoise(iterations=1, name="first_noise")(halved)]
 
 
@@ -100,10 +99,10 @@ def beamform(
     """Join the linear stages on `(batch, samples, mics)` and the last block's state."""
     normalised, gains = layers.NormaliseChannels(sample_rate)(audio)
     spectrum = wet = analysis(sample_rate)(normalised)
-    halved, first_noise = presence_inputs(wet)
-    presence, absence, dry_power = presence_layer([halved, first_noise])
-    affinity = layers.PlaceAffinity(SEGMENT // 2)([halved, first_noise, presence])
-    raw = halved
+    halved = raw = layers.FrameStride(2)(wet)
+    few = presence_inputs(layers.BestChannels()(raw))
+    presence, absence, dry_power = presence_layer(few)
+    affinity = layers.PlaceAffinity(SEGMENT // 2)([*few, presence])
     if dereverb:
         wpe = layers.WPE(
             taps=(0, 1, 2, 3, 5, 7, 9, 12, 15),  # sparser as the reverberation fades
@@ -131,7 +130,9 @@ def beamform(
         [halved, noise, speech, affinity]
     )
 
-    scores, activity = layers.TalkerActivity(SEGMENT // 2)([halved, noise, presence])
+    scores, activity = layers.TalkerActivity(SEGMENT // 2, surplus_contrast=0.2)(
+        [halved, noise, presence]
+    )
     steering, snr = layers.TalkerSteering(SEGMENT // 2)(
         [halved, noise, speech, scores, activity, steering, snr]
     )

@@ -45,7 +45,7 @@ def presence_featuriser(presence: layers.SpeechPresence) -> Featuriser:
     normalised, gains = layers.NormaliseChannels(RATE)(audio)
     stft, halve = weighted.analysis(RATE), layers.FrameStride(2)
     parts = [halve(stft(part / gains[:, None])) for part in parts]
-    model = keras.Model(signals, [*weighted.presence_inputs(stft(normalised)), *parts])
+    model = keras.Model(signals, [*weighted.presence_inputs(halve(stft(normalised))), *parts])
 
     def featurise(audio: Tensor, target: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         spectrum, covariance, target, noise = model([audio, target, noise])
