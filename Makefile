@@ -17,6 +17,10 @@ STALE := $(shell $(BIN)/python $(HAS_VERSION) 2>/dev/null && test -x $(BIN)/pip 
 demo: $(VENV)/.installed
 	$(BIN)/tfspatial demo -o demo --force
 
+# The tests have a process for each core, so each takes one thread.
+test: export OMP_NUM_THREADS = 1
+test: export OPENBLAS_NUM_THREADS = 1
+test: export TF_NUM_INTRAOP_THREADS = 1
 test: $(VENV)/.installed-test
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 

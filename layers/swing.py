@@ -1,5 +1,7 @@
 """What the extremes of each hop tell of a long, wide window, without a copy of it."""
 
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -12,6 +14,7 @@ _DECAY = 4.0  # but a real sound may fall by this much in the last of them
 _WILD, _WILD_IF_LONE = 6.0, 2.0  # times the highest sustained peak
 _LONE, _AROUND = 3.0, 4  # times this many samples to either side: no sound is so sharp
 _SEGMENT_HOPS = 16
+_PARTS = 32
 
 
 class Swing(NamedTuple):
@@ -26,11 +29,15 @@ class Swing(NamedTuple):
     def of(cls, audio: Tensor, hop: int) -> Swing:
         samples, mics = tf.unstack(tf.shape(audio))
         whole = (samples - 1) // hop
-        split, rest = tf.reshape(audio[: whole * hop], [whole, hop, mics]), audio[whole * hop :]
-        top, bottom = (
-            tf.transpose(tf.concat([reduce(split, 1), reduce(rest, 0, True)], 0))
-            for reduce in (tf.reduce_max, tf.reduce_min)
-        )
+        parts = math.gcd(hop, _PARTS)
+        split = tf.reshape(audio[: whole * hop], [whole, parts, hop // parts * mics])
+
+        def extremes(reduce: Callable[..., Tensor]) -> Tensor:
+            # In two steps, since reducing beside a short last axis is slow.
+            hops = reduce(tf.reshape(reduce(split, 1), [whole, hop // parts, mics]), 1)
+            return tf.transpose(tf.concat([hops, reduce(audio[whole * hop :], 0, True)], 0))
+
+        top, bottom = extremes(tf.reduce_max), extremes(tf.reduce_min)
         centre = tf.sort(top / 2 + bottom / 2)[:, whole // 2, None]
         peak = tf.maximum(top - centre, centre - bottom)
         sustained, shorter = (

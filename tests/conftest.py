@@ -1,3 +1,6 @@
+import contextlib
+import gc
+import io
 import os
 import subprocess
 import sys
@@ -8,7 +11,10 @@ import pytest
 
 from benchmarks.data import Data
 from tfspatial import load_array, simulation
+from tfspatial.cli import app
 from tfspatial.simulation import Room, simulate_meeting, simulate_scene, synthetic_speech
+
+gc.set_threshold(100_000, 50, 100)  # as the command does: TensorFlow's graphs are many objects
 
 
 @pytest.fixture(scope="session")
@@ -65,11 +71,27 @@ def rng():
 
 @pytest.fixture
 def cli(tmp_path):
-    """Run the command in `tmp_path`, and check its exit status."""
+    """Run the command in `tmp_path`, and check its exit status.
 
-    def run(*words, status=0):
-        line = [sys.executable, "-m", "tfspatial", *map(str, words)]
-        result = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    It runs in this process, and so shares the graphs that are traced, unless `apart`.
+    """
+
+    def run(*words, status=0, apart=False):
+        words = list(map(str, words))
+        if apart:
+            line = [sys.executable, "-m", "tfspatial", *words]
+            result = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+        else:
+            with (
+                contextlib.chdir(tmp_path),
+                contextlib.redirect_stdout(io.StringIO()) as out,
+                contextlib.redirect_stderr(io.StringIO()) as err,
+                pytest.raises(SystemExit) as ended,
+            ):
+                app.run(words)
+            code, said = ended.value.code, err.getvalue()
+            code, said = (1, f"{said}{code}\n") if isinstance(code, str) else (code or 0, said)
+            result = subprocess.CompletedProcess(words, code, out.getvalue(), said)
         assert result.returncode == status, result.stderr
         return result
 

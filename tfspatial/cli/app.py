@@ -74,7 +74,12 @@ def main() -> None:
     gc.set_threshold(100_000, 50, 100)
     atexit.register(gc.freeze)
     terminal.hide_chatter()
+    run(sys.argv[1:])
+
+
+def run(words: list[str]) -> None:
+    """The command, without the settings that last as long as the process. It ends in `sys.exit`."""
     try:
-        app(prog_name="tfspatial")
+        app(words, prog_name="tfspatial")
     except (InputError, OSError) as error:
         sys.exit(f"error: {describe(error)}")
