@@ -48,7 +48,9 @@ __all__ = [
 
 if keras.backend.backend() == "tensorflow":
     from .affinity import PlaceAffinity, PlaceGroups
+    from .beamformers import GEV, RTF, DelayAndSum, MultichannelWiener, SoudenMVDR
     from .best_channels import BestChannels
+    from .features import GCCPHAT, LogPower, PhaseDifferences
     from .feed import DelayFeed
     from .frames import FrameStride, SegmentGain
     from .gaps import FillGaps
@@ -56,6 +58,7 @@ if keras.backend.backend() == "tensorflow":
     from .lcmv import LCMV, BeamSum
     from .level import RestoreLevel, TalkerLevel
     from .likelihood import DMLLogLikelihood
+    from .masking import ApplyMask, SpatialCovariance
     from .mvdr import MVDR, ApplyWeights
     from .noise_psd import NoisePSD
     from .normalise import NormaliseChannels
@@ -71,6 +74,7 @@ if keras.backend.backend() == "tensorflow":
     from .ripple import Fingerprint, PairDelays, SpectralRipple
     from .screen import ChannelScreen
     from .speech_mask import SpeechMask
+    from .steering_vector import SteeringVector
     from .talker_gain import TalkerGain
     from .talkers import TalkerActivity, TalkerSteering
     from .tracking import TrackingGEVD
@@ -80,23 +84,31 @@ if keras.backend.backend() == "tensorflow":
     from .wpe import WPE
 
     __all__ += [
+        "GCCPHAT",
+        "GEV",
         "LCMV",
         "MVDR",
+        "RTF",
         "WPE",
+        "ApplyMask",
         "ApplyWeights",
         "BeamSum",
         "BestChannels",
         "ChannelScreen",
         "DMLLogLikelihood",
+        "DelayAndSum",
         "DelayFeed",
         "FillGaps",
         "Fingerprint",
         "FrameStride",
         "LastChoice",
+        "LogPower",
+        "MultichannelWiener",
         "NoisePSD",
         "NormaliseChannels",
         "OnlineGEVD",
         "PairDelays",
+        "PhaseDifferences",
         "PlaceAffinity",
         "PlaceGroups",
         "PostFilter",
@@ -106,9 +118,12 @@ if keras.backend.backend() == "tensorflow":
         "ReferenceResponse",
         "RestoreLevel",
         "SegmentGain",
+        "SoudenMVDR",
+        "SpatialCovariance",
         "SpectralRipple",
         "SpeechMask",
         "SpeechPresence",
+        "SteeringVector",
         "TalkerActivity",
         "TalkerGain",
         "TalkerLevel",

@@ -2,8 +2,10 @@
 
 TensorFlow's CPU kernels are several times as fast on real numbers as on complex ones, so the
 heavy products read a complex tensor as interleaved real and imaginary parts. That view costs
-nothing but has no gradient: `scale`, `outer_sum` and `transform` are for inference.
+nothing. `tf.bitcast` has no gradient, so the view and its inverse serve as each other's.
 """
+
+from collections.abc import Callable
 
 import tensorflow as tf
 
@@ -20,16 +22,26 @@ def to_complex(x: Tensor) -> Tensor:
     return tf.complex(x, tf.zeros_like(x))
 
 
+@tf.custom_gradient
+def _as_real(z: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    return tf.bitcast(z, tf.float32), lambda gradient: _as_complex(gradient)
+
+
+@tf.custom_gradient
+def _as_complex(x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    return tf.bitcast(x, tf.complex64), _as_real
+
+
 def interleave(z: Tensor) -> Tensor:
     """View complex `(..., n)` as real `(..., 2n)`."""
     shape = tf.unstack(tf.shape(z))
-    return tf.reshape(tf.bitcast(z, tf.float32), [*shape[:-1], 2 * shape[-1]])
+    return tf.reshape(_as_real(z), [*shape[:-1], 2 * shape[-1]])
 
 
 def pair(x: Tensor) -> Tensor:
     """Undo `interleave`."""
     shape = tf.unstack(tf.shape(x))
-    return tf.bitcast(tf.reshape(x, [*shape[:-1], shape[-1] // 2, 2]), tf.complex64)
+    return _as_complex(tf.reshape(x, [*shape[:-1], shape[-1] // 2, 2]))
 
 
 def scale(spectrum: Tensor, weights: Tensor) -> Tensor:
@@ -43,10 +55,11 @@ def energy(spectrum: Tensor) -> Tensor:
 
 
 def outer_sum(spectrum: Tensor, weights: Tensor) -> Tensor:
-    """`Σ_t w_t y_t y_tᴴ`, of shape `(..., mics, mics)`, for weights that are not negative."""
-    parts = interleave(spectrum) * tf.sqrt(weights)[..., None]
+    """`Σ_t w_t y_t y_tᴴ`, of shape `(..., mics, mics)`."""
+    parts = interleave(spectrum)
+    weighted = parts * weights[..., None]
     # Row 2p holds Σ Re(y_p) y, and row 2p + 1 holds Σ Im(y_p) y.
-    rows = pair(tf.matmul(parts, parts, transpose_a=True))
+    rows = pair(tf.matmul(weighted, parts, transpose_a=True))
     *outer, _, mics = tf.unstack(tf.shape(rows))
     real, imag = tf.split(tf.reshape(rows, [tf.reduce_prod(outer) * mics, 2 * mics]), 2, -1)
     return tf.reshape(tf.math.conj(real - 1j * imag), [*outer, mics, mics])

@@ -28,7 +28,8 @@ def principal_vector(covariance: Tensor, iterations: int = 4) -> Tensor:
     strongest = tf.argmax(tf.math.real(tf.linalg.diag_part(covariance)), -1)
     vector = to_complex(tf.one_hot(strongest, tf.shape(covariance)[-1], axis=0))
     covariance = tf.transpose(covariance, [rank - 2, rank - 1, *range(rank - 2)])
-    covariance *= to_complex(1 / (trace + TINY))
+    # The vector does not depend on the scale, so neither does its gradient.
+    covariance *= to_complex(tf.stop_gradient(tf.where(trace > 0, 1 / (trace + TINY), 0.0)))
     for _ in range(iterations):
         vector, _ = power_iteration(covariance, vector)
     return tf.transpose(vector, [*range(1, rank - 1), 0])

@@ -36,8 +36,9 @@ def apply_weights(spectrum: Tensor, weights: Tensor, segment: int) -> Tensor:
 class ApplyWeights(SignalLayer):
     """Filter and sum the microphones: `wᴴy`, with one `w` for each segment of frames.
 
-    Call it on `[spectrum, weights]`, the latter from `LCMV` or `BeamSum`. Returns a beam for each
-    talker that has weights, `(batch × talkers, bins, frames)`.
+    Call it on `[spectrum, weights]`. Weights of `(batch, bins, mics)`, as from `SoudenMVDR`, serve
+    all frames. Those of `LCMV` and `BeamSum` are `(batch × talkers, bins, segments, mics)`. Returns
+    a beam for each talker that has weights, `(batch × talkers, bins, frames)`.
 
     Args:
         segment: Frames in a segment.
@@ -49,6 +50,8 @@ class ApplyWeights(SignalLayer):
 
     def call(self, inputs: list[Tensor]) -> Tensor:
         spectrum, weights = inputs
+        if len(weights.shape) == 3:
+            return transform(spectrum, weights[..., None])[..., 0]
         return apply_weights(spectrum, weights, self.segment)
 
     def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
@@ -61,10 +64,11 @@ class MVDR(SignalLayer):
 
     Call it on `[spectrum, steering, noise]`. The first two are `(batch, bins, frames, mics)`;
     `noise` is as in `mvdr_weights`. Returns `(batch, bins, frames)`, in which each bin has
-    the arbitrary phase of its `h`: multiply by `h_ref` to hear it at a microphone.
+    the arbitrary phase of its `h`: multiply by `h_ref` to hear it at a microphone. A steering
+    vector of `(batch, bins, mics)`, as from `RTF` or `SteeringVector`, serves all frames.
 
     Args:
-        segment: How many frames each steering vector serves. Above 1 there is no gradient.
+        segment: How many frames each steering vector serves.
     """
 
     def __init__(self, segment: int = 1, **kwargs: Any) -> None:
@@ -73,8 +77,9 @@ class MVDR(SignalLayer):
 
     def call(self, inputs: list[Tensor]) -> Tensor:
         spectrum, steering, noise = inputs
-        weights = mvdr_weights(steering, noise)
-        if self.segment == 1:
+        fixed = len(steering.shape) == 3
+        weights = mvdr_weights(steering[:, :, None] if fixed else steering, noise)
+        if fixed or self.segment == 1:
             return tf.reduce_sum(tf.math.conj(weights) * spectrum, -1)
         return apply_weights(spectrum, weights, self.segment)
 
