@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -31,6 +33,25 @@ def read(tmp_path, text):
         "1,0.04,0,0.01\n2,-0.02,0.035,0\n3,-0.02,-0.035,-0.01",
         "4 cm,0 cm,1 cm\n-2 cm,3.5 cm,0 cm\n-2 cm,-3.5 cm,-1 cm",
         "|x|y|z|\n|-|-|-|\n| 1.04 | 2 | 0.01 |\n| 0.98 | 2.035 | 0 |\n| 0.98 | 1.965 | -0.01 |",
+        repr(POINTS),
+        str(POINTS),
+        f"mics = np.{POINTS.astype('float32')!r}  # about [0, 0, 0]",
+        str([tuple(row) for row in POINTS]),
+        f"np.array({POINTS.T.tolist()}).T",
+        f"np.array({(1000 * POINTS).tolist()}) / 1000  # mm",
+        f"mics_cm = {(100 * POINTS).tolist()}",
+        "p = [0.04 0 0.01; -0.02 0.035 0; -0.02 -0.035 -0.01];",
+        json.dumps(POINTS.tolist()),
+        json.dumps(POINTS.tolist(), indent=2),
+        json.dumps({"centre": [1, 2, 1], "unit": "in", "mics": (POINTS / 0.0254).tolist()}),
+        json.dumps(dict(zip("zyx", POINTS.T[::-1].tolist(), strict=True))),
+        json.dumps([{"z": z, "y": y, "x": x} for x, y, z in POINTS]),
+        json.dumps([{"id": k, "at_mm": (1000 * POINTS[k]).tolist()} for k in (2, 0, 1)]),
+        json.dumps({f"mic{k}": row for k, row in enumerate(POINTS.tolist())}, indent=1),
+        "x in mm,y in mm,z in mm\n40,0,10\n-20,35,0\n-20,-35,-10",
+        "# units: mm\n40,0,10\n-20,35,0\n-20,-35,-10",
+        "x,y,z,unit\n4,0,1,cm\n-20,35,0,mm\n-0.02,-0.035,-0.01,m",
+        "A 70 mm ring, built in a hurry\nx,y,z\n0.04,0,0.01\n-0.02,0.035,0\n-0.02,-0.035,-0.01",
     ],
 )
 def test_a_table_gives_the_same_positions_however_it_is_written(tmp_path, text):
@@ -65,11 +86,36 @@ def test_two_columns_are_a_flat_array(tmp_path, text):
         ("x,y,z\n0,0,0\n0,0,0.05", "no width"),
         ("x,y\n0,0", "2 or more"),
         ("", "no positions"),
+        ("x (dm),y (dm)\n0.4,0\n-0.4,0", "not in metres"),
+        ("[[0.04, 0, -0.04, 0], [0, 0.04, 0, -0.04]]", r"add \.T"),
+        ("[[0.04, 0, 0], ..., [0, 0.04, 0]]", "not one list"),
+        ("[[0.04, 0, 0], [0, 0.04]]", "not one list"),
+        ("0.5 * np.array([[0.04, 0], [0, 0.04]])", "not one list"),
+        ("np.array([[0.04, 0], [0, 0.04]]) * radius", "not one list"),
+        ('{"a": [[0.04, 0], [0, 0.04]], "b": [[0.01, 0], [0, 0.01]]}', "2 lists"),
+        ('[{"x": 0.04, "y": 0}, {"x": 0}, {"x": 0, "y": 0.04}]', "for x"),
     ],
 )
 def test_a_doubtful_table_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x (in),y (in)\n0.4,0\n-0.4,0",
+        "x_inches;y_inches\n0,4;0\n-0,4;0",
+        'x",y"\n0.4,0\n-0.4,0',
+        "Positions in inches\nx y\n0.4 0\n-0.4 0",
+        "0.4 0\n-0.4 0\n# unit: in",
+        "0.4 in 0 in\n-0.4 in 0 in",
+        '0.4",0"\n-0.4",0"',
+        "0.4″\t0″\n-0.4″\t0″",
+    ],
+)
+def test_inches_are_converted(tmp_path, text):
+    np.testing.assert_allclose(read(tmp_path, text), [[0.01016, 0, 0], [-0.01016, 0, 0]])
 
 
 def test_a_usb_preset_picks_its_raw_channels():

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tfspatial import layers
 from tfspatial.audio.arrays import check_format
-from tfspatial.core.atomic import check_saved_model_output
+from tfspatial.core.atomic import claimed_saved_model
 from tfspatial.core.errors import InputError
 from tfspatial.core.model_file import load_model
 from tfspatial.enhancement import blocks
@@ -36,11 +36,26 @@ def export_enhancer(
 
     The options are those of `enhance`, and are fixed in the model.
     """
-    options = EnhanceOptions(level=level, loudness_lufs=loudness_lufs, strength_db=strength_db)
+    options = EnhanceOptions(
+        "weighted",
+        dereverb,
+        postfilter,
+        level=level,
+        loudness_lufs=loudness_lufs,
+        strength_db=strength_db,
+    )
     check_format(1, sample_rate, "the model")
-    check_saved_model_output(Path(output), force=force)
+    with claimed_saved_model(Path(output), force=force):
+        _write_enhancer(options, sample_rate, Path(output))
+
+
+def _write_enhancer(options: EnhanceOptions, sample_rate: int, output: Path) -> None:
     chain = build_weighted(
-        sample_rate, dereverb=dereverb, postfilter=postfilter, level=level, strength_db=strength_db
+        sample_rate,
+        dereverb=options.dereverb,
+        postfilter=options.postfilter,
+        level=options.level,
+        strength_db=options.strength_db,
     )
     step = blocks.block_step(chain, sample_rate, options)
 
@@ -48,13 +63,11 @@ def export_enhancer(
         speech, carried = step.whole(
             one["audio"], blocks.nothing_carried(tf.shape(one["audio"])[1])
         )
-        if loudness_lufs is None:
+        if options.loudness_lufs is None:
             return speech * blocks.final_gain(carried, options)
-        return at_loudness(speech, sample_rate, loudness_lufs)
+        return at_loudness(speech, sample_rate, options.loudness_lufs)
 
-    write_saved_model(
-        for_each(enhance), {"audio": (None, None, None)}, chain, sample_rate, Path(output)
-    )
+    write_saved_model(for_each(enhance), {"audio": (None, None, None)}, chain, sample_rate, output)
 
 
 def export_extractor(
@@ -62,8 +75,8 @@ def export_extractor(
 ) -> None:
     """Write the shipped extractor as a SavedModel, free in batch, length and microphones."""
     check_format(1, sample_rate, "the model")
-    check_saved_model_output(Path(output), force=force)
-    _write_extractor(load_extractor(), sample_rate, Path(output))
+    with claimed_saved_model(Path(output), force=force):
+        _write_extractor(load_extractor(), sample_rate, Path(output))
 
 
 def export_model(
@@ -74,15 +87,17 @@ def export_model(
 ) -> None:
     """Write a fitted `dml` model or an extractor, or its `.keras` file, as a SavedModel."""
     files = [] if isinstance(model, keras.Model) else [Path(model)]
-    check_saved_model_output(Path(output), files, force=force)
-    loaded = load_model(files[0]) if files else model
-    assert isinstance(loaded, keras.Model)
+    with claimed_saved_model(Path(output), files, force=force):
+        _write_model(load_model(files[0]) if files else model, Path(output))
+
+
+def _write_model(loaded: keras.Model, output: Path) -> None:
     rates = {layer.sample_rate for layer in loaded.layers if isinstance(layer, layers.STFT)}
     if len(rates) == 1 and isinstance(loaded.input, dict):
-        _write_extractor(loaded, rates.pop(), Path(output))
+        _write_extractor(loaded, rates.pop(), output)
     elif len(rates) == 1 and [len(x.shape) for x in (*loaded.inputs, *loaded.outputs)] == [3, 2]:
         shapes = {"audio": (None, None, loaded.inputs[0].shape[-1])}
-        write_saved_model(lambda x: loaded(x["audio"]), shapes, loaded, rates.pop(), Path(output))
+        write_saved_model(lambda x: loaded(x["audio"]), shapes, loaded, rates.pop(), output)
     else:
         raise InputError(
             f"{loaded.name} is not from waveform to waveform: give a dml model or an extractor"

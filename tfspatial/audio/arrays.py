@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tfspatial.audio.options import MAX_RATE, MIN_RATE
 from tfspatial.core.errors import InputError
 
 MAX_CHANNELS = 64
-MIN_RATE, MAX_RATE = 4000, 192_000
 
 
 def check_format(channels: int, sample_rate: float, name: str = "the audio") -> None:

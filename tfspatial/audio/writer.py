@@ -1,43 +1,28 @@
 """Writing audio whole, unclipped, and at flat memory."""
 
-import io
-import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
-from tfspatial.audio.reader import CHUNK
+from tfspatial.audio.encoders import Encoding
+from tfspatial.audio.options import WriteOptions
+from tfspatial.audio.reader import resampled
 from tfspatial.core.atomic import atomic_path
-from tfspatial.core.errors import InputError
+from tfspatial.core.blocks import CHUNK
 from tfspatial.core.reporting import Reporter
 
-# By suffix: the container, the encoding, and the highest peak. Lossy codecs overshoot.
-_FORMATS = {
-    ".wav": ("WAV", "PCM_24", 0.999),
-    ".flac": ("FLAC", "PCM_24", 0.999),
-    ".aif": ("AIFF", "PCM_24", 0.999),
-    ".aiff": ("AIFF", "PCM_24", 0.999),
-    ".ogg": ("OGG", "VORBIS", 0.85),
-    ".mp3": ("MP3", "MPEG_LAYER_III", 0.85),
-}
+_CEILING, _LOSSY_CEILING = 0.999, 0.85  # the highest peaks. Lossy codecs overshoot.
 _FAINT = 0.01  # below this peak, 24 bits would resolve less than a CD does
+_LARGEST_WAV = 0xFFFF0000
 
 
-def check_writable(path: Path, sample_rate: int, channels: int) -> None:
-    """Refuse a file name whose format is unknown, or cannot hold this audio."""
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"cannot write {path}: end its name in one of {', '.join(_FORMATS)}")
-    container, subtype, _ = _FORMATS[path.suffix.lower()]
-    try:
-        soundfile.SoundFile(
-            io.BytesIO(), "w", sample_rate, channels, subtype, format=container
-        ).close()
-    except soundfile.LibsndfileError:
-        raise InputError(
-            f"{path.suffix} cannot hold {channels} channels at {sample_rate} Hz: write a .wav"
-        ) from None
+def check_writable(
+    path: Path, sample_rate: int, channels: int, writing: WriteOptions | None = None
+) -> None:
+    """Refuse a file name whose format is unknown, or cannot hold this audio in this way."""
+    Encoding.choose(path, sample_rate, channels, writing or WriteOptions())
 
 
 def write_audio(
@@ -47,34 +32,35 @@ def write_audio(
     channels: int = 1,
     *,
     exact: bool = False,
+    writing: WriteOptions | None = None,
     reporter: Reporter | None = None,
 ) -> None:
     """Write a stream to `path`, turning all of it down if its peak would clip.
 
-    A WAV has 24 bits, or floats if it is very faint. With `exact` it has floats, unscaled.
+    Unless `writing` gives a depth, a WAV has 24 bits, or floats if it is very faint or `exact`.
+    Floats are never scaled.
     """
-    check_writable(path, sample_rate, channels)
-    container, subtype, ceiling = _FORMATS[path.suffix.lower()]
+    writing = writing or WriteOptions()
+    encoding = Encoding.choose(path, sample_rate, channels, writing)
+    rate, depths = encoding.sample_rate, encoding.format.depths
+    if reporter and rate != (writing.sample_rate or sample_rate):
+        reporter.note(f"{path.suffix} cannot hold {sample_rate} Hz: writing {path} at {rate} Hz")
+    shaped = (np.ascontiguousarray(chunk, np.float32).reshape(-1, channels) for chunk in chunks)
     with atomic_path(path) as partial, (partial.parent / "samples").open("w+b") as spool:
         peak = 0.0
-        for chunk in chunks:  # the peak is known only at the end
+        for chunk in resampled(shaped, channels, sample_rate, rate):  # the peak is known last
             peak = float(np.max(np.abs(chunk), initial=peak))
-            spool.write(np.ascontiguousarray(chunk, np.float32).data)
+            spool.write(chunk.ravel().data)
         if not np.isfinite(peak):
             raise FloatingPointError(f"the audio for {path} is not finite")
-        if container in ("WAV", "AIFF") and (exact or 0 < peak < _FAINT):
-            subtype, ceiling = "FLOAT", np.inf
-        if container == "WAV" and spool.tell() > 0xFFFF0000:
-            container = "RF64"
+        if not encoding.depth and "float" in depths and (exact or 0 < peak < _FAINT):
+            encoding = replace(encoding, depth="float")
+        ceiling = np.inf if encoding.depth == "float" else _CEILING if depths else _LOSSY_CEILING
         gain = ceiling / peak if peak > ceiling else 1.0
         if reporter and gain < 0.99:
             reporter.note(f"turned {path} down by {-20 * np.log10(gain):.1f} dB, or it would clip")
+        large = spool.tell() > _LARGEST_WAV
         spool.seek(0)
-        try:
-            with soundfile.SoundFile(
-                os.fsencode(partial), "w", sample_rate, channels, subtype, format=container
-            ) as file:
-                while block := spool.read(4 * CHUNK * channels):
-                    file.write(np.frombuffer(block, np.float32).reshape(-1, channels) * gain)
-        except (soundfile.LibsndfileError, AssertionError) as error:  # it asserts on a short write
-            raise OSError(f"could not write {path}: is the disk full?") from error
+        blocks = iter(lambda: spool.read(4 * CHUNK * channels), b"")
+        samples = (np.frombuffer(b, np.float32).reshape(-1, channels) * gain for b in blocks)
+        encoding.encode(samples, partial, large=large)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from tfspatial.cli import shared
+from tfspatial.cli.sync import Offsets, Sync, timing
 from tfspatial.core.errors import InputError
 from tfspatial.diarization.options import Delay, DiarizeOptions, Method, Score, WPEOptions
 
@@ -24,6 +25,11 @@ def diarize(
     overlap: Annotated[bool, typer.Option(help="Give overlapped speech both labels.")] = True,
     tracks: Annotated[Path | None, typer.Option(help="A folder for each talker's audio.")] = None,
     channels: shared.Channels = None,
+    sync: Sync = True,
+    offsets: Offsets = None,
+    raw: shared.Raw = None,
+    rate: shared.Rate = None,
+    depth: shared.Depth = None,
     report: shared.Report = None,
     force: shared.Force = False,
     scheduler: shared.Scheduler = None,
@@ -50,6 +56,9 @@ def diarize(
         tracks_folder=tracks,
         calibration=Calibration.load(calibration) if calibration else None,
         channels=shared.parse_channels(channels),
+        **timing(sync, offsets),
+        **shared.reading(raw),
+        **shared.writing(rate, depth),
     )
     shared.run_job(
         job, inputs, output, force=force, scheduler=scheduler, report=report, suffix=".rttm"

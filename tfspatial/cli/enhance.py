@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from tfspatial.cli import shared
+from tfspatial.cli.sync import Offsets, Sync, timing
 from tfspatial.enhancement.options import DMLOptions, EnhanceOptions, Method, Start
 
 
@@ -26,6 +27,13 @@ def enhance(
         str | None, typer.Option(metavar="PRESET", help="Take only this USB array's raw channels.")
     ] = None,
     channels: shared.Channels = None,
+    sync: Sync = True,
+    offsets: Offsets = None,
+    raw: shared.Raw = None,
+    rate: shared.Rate = None,
+    depth: shared.Depth = None,
+    bit_rate: shared.BitRate = None,
+    format: shared.Format = None,
     report: shared.Report = None,
     force: shared.Force = False,
     scheduler: shared.Scheduler = None,
@@ -41,5 +49,15 @@ def enhance(
     fitting = DMLOptions(epochs, learning_rate, start, floor_db, bounded)
     options = EnhanceOptions(method, dereverb, postfilter, fitting, level, loudness, strength)
     picked, device = shared.parse_channels(channels), shared.job_array(array)
-    job = functools.partial(enhance_files, options=options, channels=picked, array=device)
-    shared.run_job(job, inputs, output, force=force, scheduler=scheduler, report=report)
+    job = functools.partial(
+        enhance_files,
+        options=options,
+        channels=picked,
+        array=device,
+        **timing(sync, offsets),
+        **shared.reading(raw),
+        **shared.writing(rate, depth, bit_rate),
+    )
+    shared.run_job(
+        job, inputs, output, force=force, scheduler=scheduler, report=report, format=format
+    )

@@ -7,12 +7,13 @@ import typer
 
 import tfspatial
 from tfspatial.cli import shared
-from tfspatial.core.atomic import check_saved_model_output
+from tfspatial.core.atomic import claimed_saved_model
 from tfspatial.core.errors import InputError
 from tfspatial.enhancement.options import EnhanceOptions
 
 
 def export(
+    context: typer.Context,
     model: Annotated[str, typer.Argument(help="enhancer, extractor, or a MODEL.keras.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
     sample_rate: Annotated[
@@ -26,7 +27,7 @@ def export(
     force: shared.Force = False,
 ) -> None:
     """Write a SavedModel that runs with TensorFlow alone."""
-    check_saved_model_output(output, force=force)  # before TensorFlow loads
+    context.with_resource(claimed_saved_model(output, force=force))  # before TensorFlow loads
     rate = 16000 if sample_rate is None else sample_rate
     options = EnhanceOptions(
         "weighted", dereverb, postfilter, level=level, loudness_lufs=loudness, strength_db=strength

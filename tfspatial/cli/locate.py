@@ -13,13 +13,18 @@ def locate(
     inputs: Annotated[list[Path], typer.Argument(help="The files of one recording.")],
     array: Annotated[str, shared.ARRAY],
     channels: shared.Channels = None,
+    raw: shared.Raw = None,
 ) -> None:
     """List the directions that hold speech, for extract's --azimuth."""
     from tfspatial.extraction.locating import locate_files
 
     with TerminalReporter() as reporter:
         found = locate_files(
-            inputs, array=array, channels=shared.parse_channels(channels), reporter=reporter
+            inputs,
+            array=array,
+            channels=shared.parse_channels(channels),
+            reporter=reporter,
+            **shared.reading(raw),
         )
         if not found:
             reporter.note("no direction holds speech")

@@ -7,9 +7,15 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from tfspatial.audio import options as audio
 from tfspatial.cli.terminal import TerminalReporter
 from tfspatial.core.errors import InputError
 from tfspatial.enhancement import options
+
+
+def _written(name: str, text: str) -> Any:
+    return typer.Option(name, help=text, rich_help_panel="The audio that is written")
+
 
 Inputs = Annotated[
     list[Path],
@@ -21,6 +27,17 @@ Output = Annotated[
 Channels = Annotated[
     str | None,
     typer.Option(help="Use only these, counted from 0 through all the files: 0,2 or 1-4."),
+]
+Raw = Annotated[
+    str | None,
+    typer.Option(metavar="ENCODING,RATE,CHANNELS", help="For files with no header: s16le,16000,4."),
+]
+Rate = Annotated[int | None, _written("--sample-rate", "In hertz. Default: the input's.")]
+Depth = Annotated[audio.Depth | None, _written("--depth", "Of WAV, FLAC or AIFF. Default: 24.")]
+BitRate = Annotated[int | None, _written("--bit-rate", "In kbit/s, of MP3, M4A or Opus.")]
+Format = Annotated[
+    Literal["wav", "flac", "aiff", "ogg", "opus", "mp3", "m4a"] | None,
+    _written("--format", "Of a corpus's outputs. Default: wav."),
 ]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Also write a page with players and plots.")
@@ -59,17 +76,30 @@ def job_array(array: str | None) -> str | Path | None:
     return Path(array).absolute() if array and array.lower() not in PRESETS else array
 
 
+def reading(raw: str | None) -> dict[str, Any]:
+    """A job's keywords for `--raw`. None by default, since a corpus's receipts record them."""
+    return {} if raw is None else {"reading": audio.ReadOptions(raw)}
+
+
+def writing(
+    rate: int | None, depth: audio.Depth | None, bit_rate: int | None = None
+) -> dict[str, Any]:
+    """Likewise for `--sample-rate`, `--depth` and `--bit-rate`."""
+    chosen = audio.WriteOptions(rate, depth, bit_rate)
+    return {} if chosen == audio.WriteOptions() else {"writing": chosen}
+
+
 def parse_channels(text: str | None) -> list[int] | None:
     """`"0,2-4"` as `[0, 2, 3, 4]`."""
     if text is None:
         return None
-    channels: list[int] = []
+    channels: dict[int, None] = {}
     for part in text.replace(",", " ").split() or [""]:
-        found = re.fullmatch(r"(\d{1,4})(?:-(\d{1,4}))?", part)
+        found = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", part)
         if not found or not (span := range(int(found[1]), int(found[2] or found[1]) + 1)):
             raise InputError(f"cannot read --channels {text!r}: write it like 0,2 or 1-4")
-        channels += span
-    return channels
+        channels |= dict.fromkeys(span)
+    return list(channels)
 
 
 def run_job(
@@ -79,8 +109,10 @@ def run_job(
     *,
     force: bool,
     scheduler: str | None,
+    format: str | None = None,
     suffix: str = ".wav",
     report: Path | None = None,
+    cues: dict[str, float | None] | None = None,
 ) -> None:
     """Run a file-to-file job on one recording, or on each recording of a corpus."""
     from tfspatial.corpus.items import is_corpus
@@ -90,6 +122,8 @@ def run_job(
         if not any(map(is_corpus, inputs)):
             if scheduler:
                 raise InputError("--scheduler is for a corpus: give a folder or a manifest")
+            if format and output.suffix.lower() != f".{format}":
+                raise InputError(f"--format is for a corpus: end the output's name in .{format}")
             job(
                 inputs,
                 output,
@@ -102,8 +136,16 @@ def run_job(
             raise InputError(
                 "--report is for one recording: drop it, or name that recording's files"
             )
+        suffix = f".{format}" if format else suffix
         outcomes = process_corpus(
-            job, inputs, output, suffix=suffix, force=force, scheduler=scheduler, reporter=reporter
+            job,
+            inputs,
+            output,
+            suffix=suffix,
+            cues=cues,
+            force=force,
+            scheduler=scheduler,
+            reporter=reporter,
         )
         failed = [outcome for outcome in outcomes if outcome.error]
         skipped = sum(outcome.skipped for outcome in outcomes)

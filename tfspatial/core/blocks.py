@@ -1,8 +1,10 @@
 """Audio of any length, a window at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+
+CHUNK = 1 << 16  # samples that are read or written at once
 
 
 class SampleQueue:
@@ -38,3 +40,32 @@ class SampleQueue:
         self._held = self._held[samples:]
         self.taken += len(taken)
         return taken
+
+
+def skipped(chunks: Iterable[np.ndarray], samples: int) -> Iterator[np.ndarray]:
+    """A stream without its first `samples`."""
+    for chunk in chunks:
+        if len(chunk) > samples:
+            yield chunk[samples:]
+        samples = max(samples - len(chunk), 0)
+
+
+def silence(samples: int, channels: int) -> Iterator[np.ndarray]:
+    """A stream of zeros."""
+    for done in range(0, samples, CHUNK):
+        yield np.zeros((min(samples - done, CHUNK), channels), np.float32)
+
+
+def side_by_side(
+    streams: Sequence[Iterable[np.ndarray]], channels: Sequence[int]
+) -> Iterator[np.ndarray]:
+    """The channels of several streams as one, until the longest has ended."""
+    if len(streams) == 1:
+        yield from streams[0]
+        return
+    queues = list(map(SampleQueue, streams, channels, strict=True))
+    while length := max(map(len, parts := [queue.take(CHUNK) for queue in queues])):
+        padded = [
+            p if len(p) == length else np.pad(p, ((0, length - len(p)), (0, 0))) for p in parts
+        ]
+        yield np.concatenate(padded, axis=1)

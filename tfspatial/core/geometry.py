@@ -42,7 +42,7 @@ def as_positions(positions: ArrayLike, name: str = "the array") -> np.ndarray:
     points = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
     if (size := aperture_m(points)) > MAX_APERTURE_M:
         raise InputError(
-            f"{name} is {size:.4g} m across, which suggests centimetres or millimetres: "
+            f"{name} is {size:.4g} m across, which suggests inches, centimetres or millimetres: "
             f"give the positions in metres, up to {MAX_APERTURE_M:g} m apart"
         )
     if aperture_m(points[:, :2]) < MIN_APERTURE_M:

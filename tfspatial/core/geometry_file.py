@@ -3,34 +3,50 @@
 import csv
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from tfspatial.core.errors import InputError
+from tfspatial.core.geometry_code import as_table
 from tfspatial.core.text import read_text
 
-_NUMBER = re.compile(r"([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?) ?(mm|cm|m)?", re.IGNORECASE)
+_MOST_CHARACTERS, _MOST_ROWS = 100_000, 1024
+_SYMBOLS = {"mm": 1e-3, "cm": 1e-2, "m": 1.0, "in": 0.0254, "ft": 0.3048}
+_NAMES = {"mm": "millimet(?:er|re)s?", "cm": "centimet(?:er|re)s?", "m": "met(?:er|re)s?"}
+_NAMES |= {"in": "inch(?:es)?|\"|′′|''", "ft": "feet|foot"}
+_UNITS = "|".join([*_NAMES.values(), *_SYMBOLS])
+_NUMBER = re.compile(rf"([-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?) ?({_UNITS})?", re.I | re.A)
 _BRACKETED = re.compile(r"\((0[.,]\d+|\d+(?:\.\d+)?)\)")  # a spreadsheet's negative number
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # which is no comment
-_METRES = {"mm": 1e-3, "millimet": 1e-3, "cm": 1e-2, "centimet": 1e-2, "m": 1.0, "met": 1.0}
-_UNIT = re.compile(r"\b(mm|cm|m|(?:millimet|centimet|met)(?=(?:er|re)s?\b))(?:ers?|res?)?\b")
-_OTHER_SYSTEM = re.compile(r"\b(az|azimuth|angle|theta|phi|radius|deg|degrees|inch|inches)\b")
+_OTHER_SYSTEM = re.compile(
+    r"\b(az|azimuth|angle|theta|phi|radius|deg|degrees|[uμd]m|mils?|thou|yd|yards?|px|pixels)\b"
+)
 
 
 def read_geometry(path: Path) -> np.ndarray:
     """Return the positions in metres, one row for each channel, or raise `InputError`."""
     text = unicodedata.normalize("NFKC", read_text(path)).replace("−", "-").replace("–", "-")
+    if len(text) > _MOST_CHARACTERS:
+        raise InputError(f"{path} is too long for a geometry: give x, y and z of each microphone")
+    text = as_table(text, path)
     lines = _SPREADSHEET_ERROR.sub("error", _BRACKETED.sub(r"-\1", text)).splitlines()
     # Semicolons and tabs come first, since commas may then be decimal marks.
     rows = max(([_split(line, mark) for line in lines] for mark in ";\t| ,"), key=_evidence)
     data = _data_lines(lines, rows)
     if not data:
         raise InputError(f"{path} holds no positions: give x, y and z in a row for each microphone")
+    if len(data) > _MOST_ROWS:
+        raise InputError(f"{path} has {len(data)} positions: give up to {_MOST_ROWS}")
     heads, table = _header(lines[: data[0]]), [rows[k] for k in data]
     size = max(map(len, table))
     columns = [[row[k] if k < len(row) else "" for row in table] for k in range(size)]
     axes, order = _columns(path, columns, heads)
+
+    stated = _stated_unit(line for k, line in enumerate(lines) if not data[0] <= k <= data[-1])
+    # A column of units gives each row its own.
+    own = next((c for c in columns if all(re.fullmatch(_UNITS, cell.lower()) for cell in c)), None)
 
     points = np.zeros((len(table), len(axes)))
     for axis, (column, metres) in enumerate(axes):
@@ -40,17 +56,35 @@ def read_geometry(path: Path) -> np.ndarray:
                     f"line {data[row] + 1} of {path} has {repr(cell) if cell else 'nothing'} for "
                     f"{'xyz'[axis]}: give every microphone the same coordinates, as numbers"
                 )
-            unit = _METRES[found[2].lower()] if found[2] else metres
+            unit = _unit(found[2] or "") or metres or (own and _unit(own[row])) or stated
             points[row, axis] = float(found[1].replace(",", ".")) * unit
     return points[order]
+
+
+def _unit(text: str) -> float | None:
+    """In metres, the last unit that a heading names: "x in mm" is not in inches."""
+    text = re.sub(r'^"(.*)"$', r"\1", text)  # a mark for inches stands alone
+    for word in reversed(re.findall(r"[^\W\d_]+|\"|′′|''", text.lower())):
+        for symbol, metres in _SYMBOLS.items():
+            if word == symbol or re.fullmatch(_NAMES[symbol], word):
+                return metres
+    return None
+
+
+def _stated_unit(lines: Iterable[str]) -> float:
+    """The one unit that a title or comment states. In "a 65 mm ring" it is only part of a size."""
+    text = re.sub(r"(\d[ -]?|from )[a-z]+|\"|''", " ", "\n".join(lines).lower())
+    text = re.sub(r"(?<![:=(\[_])(?<![:=] )\bin\b(?! *$)", " ", text, flags=re.MULTILINE)
+    units = {unit for word in _words(text).split() if (unit := _unit(word))}
+    return units.pop() if len(units) == 1 else 1.0
 
 
 def _split(line: str, mark: str) -> list[str]:
     line = re.sub(r"(?<=\S)\s+(#|//).*|[\[\]()]", "", line).strip(" ")
     if mark == " ":
-        return re.sub(r"(?<=\d)\s+(?=[mc]?m\b)", "", line).split()
+        return re.sub(rf"(?<=\d)\s+(?=({_UNITS})\b)", "", line).split()
     cells = next(csv.reader([line], delimiter=mark, skipinitialspace=True), [])
-    return [cell.strip().strip("'") for cell in cells]
+    return [re.sub(r"(?<=\d)''$", "in", cell.strip()).strip("'") for cell in cells]
 
 
 def _count(row: list[str]) -> int:
@@ -71,7 +105,7 @@ def _evidence(rows: list[list[str]]) -> tuple[int, int]:
 def _data_lines(lines: list[str], rows: list[list[str]]) -> list[int]:
     """The lines of microphones. One with a cell missing is among them, to be refused."""
     kept = [k for k, line in enumerate(lines) if not line.lstrip().startswith(("#", "%", "//"))]
-    headers = [k for k, row in enumerate(rows) if {"x", "y"} <= set(map(_axis, row))]
+    headers = {k for k, row in enumerate(rows) if {"x", "y"} <= set(map(_axis, row))}
     whole = [k for k in kept if _count(rows[k]) >= 2]
     if not whole:
         return []
@@ -85,7 +119,7 @@ def _data_lines(lines: list[str], rows: list[list[str]]) -> list[int]:
         inside = _count(rows[k]) or (k < whole[-1] and filled >= width)
         return bool(inside) and len(rows[k]) >= width and k not in headers
 
-    return [k for k in kept if k >= top and (k in whole or is_damaged(k))]
+    return [k for k in kept if k >= top and (_count(rows[k]) >= 2 or is_damaged(k))]
 
 
 def _words(text: str) -> str:
@@ -101,7 +135,7 @@ def _header(lines: list[str]) -> list[str]:
     """The nearest line above the positions that names x and y, or else the nearest at all."""
     above = [line.lstrip("#% ") for line in reversed(lines) if _words(line)]
     for line in above:
-        glued = re.sub(r"\s*[(\[](\w+)[)\]]", r"_\1", line)  # a unit stays with its name
+        glued = re.sub(r"(?<!\s)\s*[(\[](\w+)[)\]]", r"_\1", line)  # a unit stays with its name
         for mark in ";\t|, ":
             if {"x", "y"} <= set(map(_axis, heads := _split(glued, mark))):
                 return heads
@@ -110,7 +144,7 @@ def _header(lines: list[str]) -> list[str]:
 
 def _columns(
     path: Path, columns: list[list[str]], heads: list[str]
-) -> tuple[list[tuple[list[str], float]], np.ndarray]:
+) -> tuple[list[tuple[list[str], float | None]], np.ndarray]:
     """The columns of x, y and perhaps z, each with its unit in metres; and the rows' order."""
     named = {axis: k for k, head in enumerate(heads) if (axis := _axis(head))}
     numeric = [k for k, column in enumerate(columns) if _count(column)]
@@ -134,22 +168,19 @@ def _columns(
             )
         found = [(k, "") for k in numeric]
     if _OTHER_SYSTEM.search(_words(" ".join(head for _, head in found))):
-        raise InputError(f"{path} is not in metres, centimetres or millimetres: convert it")
+        raise InputError(f"{path} is not in metres, centimetres, millimetres or inches: convert it")
     index = [k for k in counts if k not in dict(found)]
     order = (
         np.argsort([int(cell) for cell in columns[index[-1]]])
         if index
         else np.arange(len(columns[0]))
     )
-    units = [_UNIT.search(_words(head)) for _, head in found]
-    return [
-        (columns[k], _METRES[u[1]] if u else 1.0) for (k, _), u in zip(found, units, strict=True)
-    ], order
+    return [(columns[k], _unit(head)) for k, head in found], order
 
 
 def _is_index(column: list[str]) -> bool:
     """Whole numbers that count the rows, in any order. Microphones are not metres apart."""
-    if not all(cell.isdecimal() for cell in column):
+    if not all(cell.isdecimal() and len(cell) < 10 for cell in column):
         return False
     numbers = sorted(map(int, column))
     return numbers == list(range(numbers[0], numbers[0] + len(numbers)))

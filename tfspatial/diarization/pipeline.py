@@ -1,5 +1,6 @@
 """Diarization from array to turns and from files to an RTTM. TensorFlow loads only when needed."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -9,9 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tfspatial.audio.arrays import as_audio
+from tfspatial.audio.options import ReadOptions, WriteOptions
 from tfspatial.audio.reader import resampled
 from tfspatial.audio.recording import Inputs, Recording
-from tfspatial.core.atomic import check_output_file
+from tfspatial.audio.sync.lining import line_up
+from tfspatial.audio.sync.offsets import Offsets, offset_files
+from tfspatial.core.atomic import claimed_file
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.errors import InputError
 from tfspatial.core.reporting import Notes, Reporter
@@ -84,46 +88,54 @@ def diarize_files(
     embedder: "Embedder | None" = None,
     calibration: Calibration | None = None,
     channels: Sequence[int] | None = None,
+    sync: bool = True,
+    offsets: Offsets = None,
+    reading: ReadOptions | None = None,
+    writing: WriteOptions | None = None,
+    file_id: str | None = None,
     report: ReportTarget = None,
     force: bool = False,
     reporter: Reporter | None = None,
 ) -> list[Turn]:
     """Diarize one recording of any length, from one file or one file a device, into an RTTM.
 
-    `segments` may also name an RTTM file. `tracks_folder` gets each talker's turns as audio.
-    The other arguments are those of `diarize` and of `enhance_files`.
+    `segments` may also name an RTTM file. `tracks_folder` gets each talker's turns as audio,
+    written as `writing` says. `file_id` names the recording in both RTTMs; by default it is the
+    file's name. The other arguments are those of `diarize` and of `enhance_files`.
     """
     reporter, output = Notes(reporter or Reporter()), Path(output)
-    recording = Recording.open(inputs, channels)
-    file_id = recording.paths[0].stem if len(recording.paths) == 1 else output.stem
-    sources = list(recording.paths)
+    options, recording = options or DiarizeOptions(), Recording.open(inputs, channels, reading)
+    file_id = file_id or (recording.paths[0].stem if len(recording.paths) == 1 else output.stem)
+    sources = [*recording.paths, *offset_files(offsets)]
     if isinstance(segments, str | os.PathLike):
         sources.append(Path(segments))
         segments = turns_of(read_rttm(segments), file_id, segments)
-    check_output_file(output, sources, force=force)
-    if output.suffix.lower() not in (".rttm", ".txt"):
-        raise InputError(f"cannot write {output}: end its name in .rttm")
-    if tracks_folder is not None:
-        tracks.check_folder(Path(tracks_folder), output.stem, sources, force=force)
-    page = open_report(report, sources, force=force)
-    recording = recording.lined_up(reporter)
-    source = recording.chunks(reporter), len(recording.channel_names), recording.sample_rate
-    turns = _diarized(
-        *source,
-        recording.seconds,
-        options or DiarizeOptions(),
-        segments,
-        embedder,
-        calibration,
-        reporter,
+    segments = None if segments is None else list(segments)
+    options.check_length(
+        recording.part_s, None if segments is None else activity.as_spans(segments)
     )
-    if tracks_folder is not None:
-        tracks.write_tracks(recording, turns, Path(tracks_folder), output.stem, reporter)
-    write_rttm(output, turns, file_id)
-    if page:
-        from tfspatial.reports import sections
+    if writing and tracks_folder is None:
+        raise InputError("an RTTM has no rate or depth: drop those options, or add --tracks")
+    with contextlib.ExitStack() as claims:
+        claims.enter_context(claimed_file(output, sources, force=force))
+        if output.suffix.lower() not in (".rttm", ".txt"):
+            raise InputError(f"cannot write {output}: end its name in .rttm")
+        if tracks_folder is not None:
+            tracks_at = Path(tracks_folder), output.stem
+            claims.enter_context(tracks.claimed_tracks(*tracks_at, sources, writing, force=force))
+        page = claims.enter_context(open_report(report, sources, force=force))
+        recording = line_up(recording, reporter, sync=sync, offsets=offsets)
+        source = recording.chunks(reporter), len(recording.channel_names), recording.sample_rate
+        turns = _diarized(
+            *source, recording.part_s, options, segments, embedder, calibration, reporter
+        )
+        if tracks_folder is not None:
+            tracks.write_tracks(recording, turns, *tracks_at, writing, reporter)
+        write_rttm(output, turns, file_id)
+        if page:
+            from tfspatial.reports import sections
 
-        page.add(sections.diarization(recording, turns, output, reporter.lines))
+            page.add(sections.diarization(recording, turns, output, reporter.lines))
     return turns
 
 
@@ -141,6 +153,7 @@ def _diarized(
     if (calibration, embedder)[options.method == "wpe"] is not None:
         raise InputError("an embedder is for the method fingerprint, and a calibration for wpe")
     spans = None if segments is None else activity.as_spans(segments)
+    options.check_length(seconds, spans)
     if channels > MAX_CHANNELS:
         used = np.linspace(0, channels - 1, MAX_CHANNELS).round().astype(int)
         reporter.note(f"using channels {', '.join(map(str, used))} of the {channels}")

@@ -1,17 +1,20 @@
 """Each talker's turns as audio."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from tfspatial.audio.options import WriteOptions
 from tfspatial.audio.recording import Recording
-from tfspatial.audio.writer import write_audio
-from tfspatial.core.atomic import check_output_file
+from tfspatial.audio.writer import check_writable, write_audio
+from tfspatial.core.atomic import check_output_file, claimed_file
 from tfspatial.core.reporting import Reporter
 from tfspatial.core.turns import Turn
 from tfspatial.diarization.activity import merged
+from tfspatial.diarization.grid import RATE
 
 _FADE_S = 0.02  # outside each turn, so that no cut clicks and no speech is lost
 
@@ -21,22 +24,33 @@ def _existing(folder: Path, stem: str) -> list[Path]:
     return [path for path in folder.glob("*.wav") if name.fullmatch(path.name)]
 
 
-def check_folder(folder: Path, stem: str, inputs: Sequence[Path], *, force: bool) -> None:
-    """Refuse before any work if a track could not be written."""
-    for path in (folder / f"{stem}-talker1.wav", *_existing(folder, stem)):
-        check_output_file(path, inputs, force=force)
+@contextlib.contextmanager
+def claimed_tracks(
+    folder: Path, stem: str, inputs: Sequence[Path], writing: WriteOptions | None, *, force: bool
+) -> Iterator[None]:
+    """Refuse before any work if a track could not be written. The first is claimed for all."""
+    check_writable(first := folder / f"{stem}-talker1.wav", RATE, 1, writing)
+    with claimed_file(first, inputs, force=force):
+        for path in _existing(folder, stem):
+            check_output_file(path, inputs, force=force)
+        yield
 
 
 def write_tracks(
-    recording: Recording, turns: Sequence[Turn], folder: Path, stem: str, reporter: Reporter
+    recording: Recording,
+    turns: Sequence[Turn],
+    folder: Path,
+    stem: str,
+    writing: WriteOptions | None,
+    reporter: Reporter,
 ) -> None:
     """Write `STEM-talkerN.wav`: the whole recording, silent outside that talker's turns."""
     paths = {turn.speaker: folder / f"{stem}-{turn.speaker}.wav" for turn in turns}
     for done, (speaker, path) in enumerate(paths.items()):
         reporter.progress("writing tracks", done, len(paths))
         own = merged([turn[:2] for turn in turns if turn.speaker == speaker], 2 * _FADE_S)
-        width = len(recording.channel_names)
-        write_audio(path, _gated(recording, np.array(own)), recording.sample_rate, width)
+        sound, width = _gated(recording, np.array(own)), len(recording.channel_names)
+        write_audio(path, sound, recording.sample_rate, width, writing=writing)
     for path in set(_existing(folder, stem)) - set(paths.values()):
         reporter.note(f"{path} is from an earlier run, which found more talkers")
 

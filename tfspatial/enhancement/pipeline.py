@@ -12,10 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tfspatial.audio.arrays import as_audio
+from tfspatial.audio.options import ReadOptions, WriteOptions
 from tfspatial.audio.recording import Inputs, Recording
+from tfspatial.audio.sync.lining import line_up
+from tfspatial.audio.sync.offsets import Offsets, offset_files
 from tfspatial.audio.writer import check_writable, write_audio
 from tfspatial.core.arrays import ArrayInput, load_array
-from tfspatial.core.atomic import check_output_file
+from tfspatial.core.atomic import claimed_file
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.errors import InputError
 from tfspatial.core.reporting import Notes, Reporter
@@ -87,6 +90,10 @@ def enhance_files(
     *,
     channels: Sequence[int] | None = None,
     array: ArrayInput | None = None,
+    sync: bool = True,
+    offsets: Offsets = None,
+    reading: ReadOptions | None = None,
+    writing: WriteOptions | None = None,
     report: ReportTarget = None,
     force: bool = False,
     reporter: Reporter | None = None,
@@ -99,34 +106,47 @@ def enhance_files(
         options: As `enhance` takes them.
         channels: Which to use, counting from 0 through all the files in turn.
         array: As `enhance` takes it. `channels` overrules it.
+        sync: Whether to line the files up by their sound. If not, they start together.
+        offsets: Their known starts: seconds for each in turn or by path, or a table of them.
+        reading: The part to use, and the format of files with no header.
+        writing: The output's rate, depth and bit rate.
         report: An HTML page to write, on what was done.
         force: Replace outputs that exist.
         reporter: Hears of what was found, and of the progress.
     """
     reporter, output = Notes(reporter or Reporter()), Path(output)
-    recording = _open_recording(inputs, channels, array)
-    check_output_file(output, recording.paths, force=force)
-    check_writable(output, recording.sample_rate, 1)
-    page = open_report(report, recording.paths, force=force)
-    recording = recording.lined_up(reporter)
-    rate, names = recording.sample_rate, recording.channel_names
-    queue = SampleQueue(recording.chunks(reporter), len(names))
-    queue.peek(_CHECKED_S * rate)  # most bad samples are then refused before TensorFlow loads
-    speech = _enhanced(queue, rate, names, recording.seconds, options or EnhanceOptions(), reporter)
-    write_audio(output, speech, rate, reporter=reporter)
-    if page:
-        from tfspatial.reports import sections
+    options, recording = (
+        options or EnhanceOptions(),
+        _open_recording(inputs, channels, array, reading),
+    )
+    sources = [*recording.paths, *offset_files(offsets)]
+    with (
+        claimed_file(output, sources, force=force),
+        open_report(report, sources, force=force) as page,
+    ):
+        check_writable(output, recording.sample_rate, 1, writing)
+        recording = line_up(recording, reporter, sync=sync, offsets=offsets)
+        rate, names = recording.sample_rate, recording.channel_names
+        queue = SampleQueue(recording.chunks(reporter), len(names))
+        queue.peek(_CHECKED_S * rate)  # most bad samples are then refused before TensorFlow loads
+        speech = _enhanced(queue, rate, names, recording.part_s, options, reporter)
+        write_audio(output, speech, rate, writing=writing, reporter=reporter)
+        if page:
+            from tfspatial.reports import sections
 
-        page.add(sections.enhancement(recording, output, reporter.lines))
+            page.add(sections.enhancement(recording, output, reporter.lines))
 
 
 def _open_recording(
-    inputs: Inputs, channels: Sequence[int] | None, array: ArrayInput | None
+    inputs: Inputs,
+    channels: Sequence[int] | None,
+    array: ArrayInput | None,
+    reading: ReadOptions | None,
 ) -> Recording:
     """Read the headers, pick the microphones, and refuse too many."""
-    recording = Recording.open(inputs, channels)
+    recording = Recording.open(inputs, channels, reading)
     if array is not None and channels is None:
-        recording = Recording.open(inputs, _raw_channels(array, recording.total_channels))
+        recording = Recording.open(inputs, _raw_channels(array, recording.total_channels), reading)
     _check_size(len(recording.channels), recording.sample_rate)
     return recording
 

@@ -1,11 +1,11 @@
 """The gains that are known only once all the speech has been heard, at flat memory."""
 
-import tempfile
 from collections.abc import Generator, Iterator
 
 import numpy as np
 import tensorflow as tf
 
+from tfspatial.core.atomic import scratch_folder
 from tfspatial.enhancement import loudness
 from tfspatial.enhancement.blocks import final_gain
 from tfspatial.enhancement.options import EnhanceOptions
@@ -19,7 +19,7 @@ def second_pass(
 ) -> Iterator[np.ndarray]:
     """Keep `speech` in a temporary file, then yield it at the main talker's level or a loudness."""
     limit = loudness.Limiter(sample_rate)
-    with tempfile.TemporaryFile() as spool:
+    with scratch_folder() as folder, (folder / "speech").open("w+b") as spool:
         peak = 0.0
         try:
             while True:

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tfspatial.audio.options import ReadOptions, WriteOptions
 from tfspatial.audio.reader import resampled
 from tfspatial.audio.recording import Inputs, as_paths
 from tfspatial.audio.writer import check_writable, write_audio
 from tfspatial.core import geometry
 from tfspatial.core.arrays import ArrayInput, MicrophoneArray, load_array
-from tfspatial.core.atomic import check_output_file
+from tfspatial.core.atomic import claimed_file
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.errors import InputError
 from tfspatial.core.model_file import check_model_file
 from tfspatial.core.reporting import Notes, Reporter
 from tfspatial.extraction.cache import Model, extractor_for, model_info
+from tfspatial.extraction.channel_order import checked_chunks
 from tfspatial.extraction.emptiness import EmptinessWatch, nearest_line
 from tfspatial.extraction.locating import directions_in
 from tfspatial.extraction.region import Region
@@ -73,6 +75,8 @@ def extract_files(
     array: ArrayInput | None = None,
     model: Model = None,
     channels: Sequence[int] | None = None,
+    reading: ReadOptions | None = None,
+    writing: WriteOptions | None = None,
     report: ReportTarget = None,
     force: bool = False,
     reporter: Reporter | None = None,
@@ -83,18 +87,22 @@ def extract_files(
     """
     reporter, output = Notes(reporter or Reporter()), Path(output)
     others = [Path(x) for x in (array, model) if isinstance(x, str | os.PathLike)]
-    check_output_file(output, sources := [*as_paths(inputs), *others], force=force)
-    page = open_report(report, sources, force=force)
-    recording = ArrayRecording.of_files(inputs, _array(array, model), channels)
-    check_writable(output, recording.sample_rate, 1)
-    speech = _extracted(recording, region, model, reporter)
-    write_audio(output, speech, recording.sample_rate, reporter=reporter)
-    if page:
-        from tfspatial.reports import sections
+    sources = [*as_paths(inputs), *others]
+    with (
+        claimed_file(output, sources, force=force),
+        open_report(report, sources, force=force) as page,
+    ):
+        recording = ArrayRecording.of_files(inputs, _array(array, model), channels, reading)
+        rate = recording.sample_rate
+        check_writable(output, rate, 1, writing)
+        speech = _extracted(recording, region, model, reporter)
+        write_audio(output, speech, rate, writing=writing, reporter=reporter)
+        if page:
+            from tfspatial.reports import sections
 
-        heard = recording.chunks(Notes()), recording.names, recording.positions_m
-        place = region.azimuth_deg, region.distance_m
-        page.add(sections.extraction(*heard, place, output, reporter.lines))
+            heard = recording.chunks(Notes()), rate, recording.names, recording.positions_m
+            place = region.azimuth_deg, region.distance_m
+            page.add(sections.extraction(*heard, place, output, reporter.lines))
 
 
 def _array(array: ArrayInput | None, model: Model) -> MicrophoneArray:
@@ -111,7 +119,7 @@ def _extracted(
     recording: ArrayRecording, region: Region, model: Model, reporter: Reporter
 ) -> Iterator[np.ndarray]:
     rate, positions = recording.sample_rate, recording.positions_m
-    given = SampleQueue(recording.chunks(reporter), mics := len(positions))
+    given = SampleQueue(checked_chunks(recording, reporter), mics := len(positions))
     given.peek(30 * rate)  # most bad samples are then refused before TensorFlow loads
 
     from tfspatial.streaming.loop import stream

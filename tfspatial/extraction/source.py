@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tfspatial.audio.arrays import as_audio
+from tfspatial.audio.options import ReadOptions
 from tfspatial.audio.recording import Inputs, Recording
 from tfspatial.core.arrays import MicrophoneArray
 from tfspatial.core.reporting import Reporter
@@ -19,6 +20,7 @@ class ArrayRecording:
     Attributes:
         positions_m: Of each channel, from the centroid of the whole array.
         chunks: Starts a stream of `(samples, mics)`.
+        channels: Their numbers in the input.
     """
 
     positions_m: np.ndarray
@@ -26,6 +28,7 @@ class ArrayRecording:
     chunks: Callable[[Reporter], Iterator[np.ndarray]]
     names: list[str]
     seconds: float | None
+    channels: list[int]
 
     @classmethod
     def of_audio(cls, audio: ArrayLike, sample_rate: int, array: MicrophoneArray) -> ArrayRecording:
@@ -33,17 +36,21 @@ class ArrayRecording:
         channels, positions = array.select(signal.shape[1])
         raw = signal if len(channels) == signal.shape[1] else signal[:, channels]
         names = [f"channel {k}" for k in channels]
-        return cls(
-            positions, int(sample_rate), lambda _: iter([raw]), names, len(raw) / sample_rate
-        )
+        seconds = len(raw) / sample_rate
+        return cls(positions, int(sample_rate), lambda _: iter([raw]), names, seconds, channels)
 
     @classmethod
     def of_files(
-        cls, inputs: Inputs, array: MicrophoneArray, picked: Sequence[int] | None
+        cls,
+        inputs: Inputs,
+        array: MicrophoneArray,
+        picked: Sequence[int] | None,
+        reading: ReadOptions | None = None,
     ) -> ArrayRecording:
-        opened = Recording.open(inputs, picked)
+        opened = Recording.open(inputs, picked, reading)
         channels, positions = array.select(opened.total_channels, picked)
-        recording = opened if channels == opened.channels else Recording.open(inputs, channels)
+        same = channels == opened.channels
+        recording = opened if same else Recording.open(inputs, channels, reading)
         order = [recording.channels.index(k) for k in channels]  # a recording goes file by file
 
         def chunks(reporter: Reporter) -> Iterator[np.ndarray]:
@@ -53,4 +60,4 @@ class ArrayRecording:
             )
 
         names = [recording.channel_names[k] for k in order]
-        return cls(positions, recording.sample_rate, chunks, names, recording.seconds)
+        return cls(positions, recording.sample_rate, chunks, names, recording.part_s, channels)

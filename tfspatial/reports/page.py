@@ -1,16 +1,17 @@
 """The page and its parts. Matplotlib and Jinja load only when one is made."""
 
 import base64
+import contextlib
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tfspatial.core.atomic import atomic_path, check_output_file
+from tfspatial.core.atomic import atomic_path, check_output_file, claimed_file
 from tfspatial.core.errors import InputError
 
 _PLAYER_RATE = 24000
@@ -51,13 +52,17 @@ class Report:
 ReportTarget = Report | str | os.PathLike[str] | None
 
 
-def open_report(target: ReportTarget, inputs: Iterable[Path], *, force: bool) -> Report | None:
-    """A job's `report` argument, checked before the work begins."""
+@contextlib.contextmanager
+def open_report(
+    target: ReportTarget, inputs: Iterable[Path], *, force: bool
+) -> Iterator[Report | None]:
+    """A job's `report` argument, checked and claimed before the work begins."""
     if target is None:
-        return None
+        yield None
+        return
     report = target if isinstance(target, Report) else Report(target, force=force)
-    check_output_file(report.path, inputs, force=True)
-    return report
+    with claimed_file(report.path, inputs, force=force or report is target):
+        yield report
 
 
 def _uri(kind: str, data: io.BytesIO) -> str:

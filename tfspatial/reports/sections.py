@@ -1,11 +1,11 @@
 """What each job shows. The players hold an excerpt, so that a page stays small."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from tfspatial.audio.reader import AudioFile
+from tfspatial.audio.reader import AudioFile, resampled
 from tfspatial.audio.recording import Recording
 from tfspatial.core.reporting import clock
 from tfspatial.core.turns import Turn
@@ -19,13 +19,15 @@ _EXCERPT_S, _SAMPLE_S = 30.0, 6.0
 def enhancement(recording: Recording, output: Path, remarks: list[str]) -> Section:
     """Before and after, and each channel's noise, offset and drift."""
     names = recording.channel_names
-    section, heard = _before_and_after("Enhance", recording.chunks(), names, None, output, remarks)
+    before = recording.chunks(), recording.sample_rate, names
+    section, heard = _before_and_after("Enhance", *before, None, output, remarks)
     section.table = _channel_table(recording, heard)
     return section
 
 
 def extraction(
-    chunks: Iterable[np.ndarray],
+    chunks: Iterator[np.ndarray],
+    sample_rate: int,
     names: list[str],
     positions_m: np.ndarray,
     place: tuple[float, float | None],
@@ -33,7 +35,7 @@ def extraction(
     remarks: list[str],
 ) -> Section:
     """Before and after, and the region on a plan of the array."""
-    section, _ = _before_and_after("Extract", chunks, names, 0, output, remarks)
+    section, _ = _before_and_after("Extract", chunks, sample_rate, names, 0, output, remarks)
     azimuth_deg, distance_m = place
     caption = f"The region: {azimuth_deg:g}°, " + (
         f"{distance_m:g} m" if distance_m else "at any distance"
@@ -84,7 +86,8 @@ def diarization(
 
 def _before_and_after(
     title: str,
-    chunks: Iterable[np.ndarray],
+    chunks: Iterator[np.ndarray],
+    sample_rate: int,
     names: list[str],
     shown: int | None,
     output: Path,
@@ -95,7 +98,7 @@ def _before_and_after(
     span = Survey.of(file.chunks(), 1, rate).liveliest(_EXCERPT_S)
     made, heard = (
         Survey.of(file.chunks(), 1, rate, [span]),
-        Survey.of(chunks, len(names), rate, [span]),
+        Survey.of(resampled(chunks, len(names), sample_rate, rate), len(names), rate, [span]),
     )
     shown = heard.clearest if shown is None else shown
     summary = (

@@ -1,7 +1,9 @@
 """A training run from folders on disk: what `tfspatial train` does."""
 
+import contextlib
 import dataclasses
 import json
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +13,8 @@ import numpy as np
 
 from tfspatial import simulation
 from tfspatial.core.arrays import load_array
-from tfspatial.core.atomic import atomic_path, is_empty_folder
-from tfspatial.core.errors import InputError
+from tfspatial.core.atomic import atomic_path, claimed_folder, is_empty_folder
+from tfspatial.core.errors import InputError, failed_writes
 from tfspatial.core.reporting import Reporter
 from tfspatial.extraction.options import SIZES, Design, Variant
 from tfspatial.extraction.training.schedule import Precision, Schedule
@@ -42,8 +44,17 @@ class Run:
 
 
 def train(run: Run, folder: Path, precision: Precision, reporter: Reporter) -> None:
-    """Start `run` in `folder`, or go on with it."""
-    recipe = _checked_recipe(run, folder)
+    """Start `run` in `folder`, or go on with it, unless another process is doing so."""
+    _checked_recipe(run, folder)
+    with contextlib.ExitStack() as claims:
+        if not os.environ.get("TF_CONFIG"):  # among workers, only TensorFlow knows the chief
+            claims.enter_context(claimed_folder(folder))
+        _train(run, folder, precision, reporter, claims)
+
+
+def _train(
+    run: Run, folder: Path, precision: Precision, reporter: Reporter, claims: contextlib.ExitStack
+) -> None:
     positions = load_array(run.array).positions_m if run.array else None
     bank = simulation.RoomBank(run.bank) if run.bank else None
     voices = simulation.read_voices(run.speech) if run.speech else simulation.synthetic_voices()
@@ -55,6 +66,9 @@ def train(run: Run, folder: Path, precision: Precision, reporter: Reporter) -> N
     from tfspatial.extraction.training.fit import train_extractor
 
     strategy = devices.default_strategy()
+    if devices.is_chief(strategy):
+        claims.enter_context(claimed_folder(folder))
+    recipe = _checked_recipe(run, folder)  # again, now that no other run can start there
     if bank and positions is None and bank.protocol.array_m:
         positions = np.array(bank.protocol.array_m)
     model = _model(run, positions)
@@ -85,6 +99,7 @@ def train(run: Run, folder: Path, precision: Precision, reporter: Reporter) -> N
     if devices.is_chief(strategy):
         with atomic_path(folder / "run.json") as partial:
             partial.write_text(json.dumps(recipe, indent=1))
+    claims.enter_context(failed_writes(folder, folder.resolve()))  # also of TensorBoard's logs
     history = train_extractor(
         model,
         training,
