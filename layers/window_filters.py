@@ -9,6 +9,8 @@ from .algebra import energy, outer_sum, segments, transform
 from .base import TINY, SignalLayer, Tensor, register
 from .wpe import delayed, wpe_filters
 
+_BINS_AT_ONCE = 8
+
 
 @register
 class WindowFilters(SignalLayer):
@@ -44,6 +46,16 @@ class WindowFilters(SignalLayer):
         self.iterations = iterations
 
     def call(self, spectrum: Tensor) -> tuple[Tensor, Tensor]:
+        # At a short shift, the statistics of all bins at once would take gigabytes.
+        filters, power = tf.map_fn(
+            tf.autograph.experimental.do_not_convert(self._one_bin),
+            tf.transpose(spectrum, [1, 0, 2, 3])[:, :, None],
+            fn_output_signature=(tf.complex64, tf.float32),
+            parallel_iterations=_BINS_AT_ONCE,
+        )
+        return tf.transpose(filters[:, :, 0], [1, 0, 2, 3]), tf.transpose(power[:, :, 0], [1, 0, 2])
+
+    def _one_bin(self, spectrum: Tensor) -> tuple[Tensor, Tensor]:
         frames = tf.range(tf.shape(spectrum)[2])
         stacked = segments(delayed(spectrum, frames, tf.constant(self.lags)), self.shift)
         dry_power = observed = segments(energy(spectrum), self.shift)
@@ -63,7 +75,13 @@ class WindowFilters(SignalLayer):
         padding = [[0, 0]] * len(values.shape)
         padding[2] = [(self.window - 1) // 2, self.window // 2]
         padded = tf.pad(values, padding)
-        return tf.add_n([padded[:, :, k : k + 1 - self.window or None] for k in range(self.window)])
+        # Double the run that each sum covers, and add one where the window's length has that bit.
+        sums, run = padded, 1
+        for bit in f"{self.window:b}"[1:]:
+            sums, run = sums[:, :, :-run] + sums[:, :, run:], 2 * run
+            if bit == "1":
+                sums, run = sums[:, :, :-1] + padded[:, :, run:], run + 1
+        return sums
 
     def compute_output_spec(self, spectrum: Tensor) -> tuple[Tensor, Tensor]:
         shape = (*spectrum.shape[:2], None)

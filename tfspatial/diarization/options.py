@@ -1,13 +1,17 @@
 """The options of `diarize`, checked before TensorFlow is loaded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from tfspatial.core.errors import InputError, check_choice
+from tfspatial.core.reporting import clock
 
 Method = Literal["fingerprint", "wpe"]
 Score = Literal["lda", "sum", "magnitude", "delay"]
 Delay = Literal["phases", "peak"]
+
+MAX_WINDOWS = 16_000  # every pair is scored: over two hours at the published shift
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,15 @@ class WPEOptions:
         if self.piece_s is not None and not self.window_s <= self.piece_s < 1e6:
             raise InputError(f"piece_s is {self.piece_s}: choose at least the window's length")
 
+    def check_length(self, seconds: float) -> None:
+        """Refuse more sound than can be compared at once."""
+        limit_s = MAX_WINDOWS * self.shift_s
+        if min(seconds, self.piece_s or seconds) > limit_s:
+            raise InputError(
+                f"the method wpe has a limit of {MAX_WINDOWS} windows, {clock(limit_s)} at this "
+                "shift: use the default method, a longer --shift-s, or a shorter --piece-s"
+            )
+
 
 @dataclass(frozen=True)
 class DiarizeOptions:
@@ -58,3 +71,11 @@ class DiarizeOptions:
             raise InputError(f"there cannot be {self.num_speakers} speakers: choose 1 or more")
         if self.method != "wpe" and self.wpe != WPEOptions():
             raise InputError("those options are for the method wpe: choose it, or drop them")
+
+    def check_length(
+        self, seconds: float | None, spans: Sequence[tuple[float, float]] | None = None
+    ) -> None:
+        """Refuse a recording that is too long for the method, counting only `spans` if given."""
+        if self.method == "wpe" and seconds:
+            labelled = [(0.0, seconds)] if spans is None else spans
+            self.wpe.check_length(sum(max(min(end, seconds) - start, 0) for start, end in labelled))

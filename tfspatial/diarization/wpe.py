@@ -1,6 +1,7 @@
 """The published method: score pairs of windows, and cluster them."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,6 @@ from tfspatial.diarization.grid import FRAME_S, RATE, nearest, on_grid
 from tfspatial.diarization.options import WPEOptions
 from tfspatial.diarization.sections import Section
 from tfspatial.diarization.windows import Windows, compare, cosines
-
-MAX_WINDOWS = 16_000  # every pair is scored: over two hours at the published shift
 
 
 class PlaceScore(NamedTuple):
@@ -79,33 +78,47 @@ def label_frames(
     sections: Iterable[Section], count: int | None, options: WPEOptions, calibration: Calibration
 ) -> np.ndarray:
     """Each frame's talker: that of the nearest window."""
-    parts, frames = [], 0
+    labels, unused = [], 0
+    for frames, windows, centres in _pieces(sections, options):
+        found = np.zeros(frames, int)
+        if len(windows):
+            found = _cluster(windows, count, options, calibration)[nearest(centres, frames)]
+        labels.append(unused + found)
+        unused += found.max() + 1
+    return np.concatenate(labels)
+
+
+def _pieces(
+    sections: Iterable[Section], options: WPEOptions
+) -> Iterator[tuple[int, Windows, np.ndarray]]:
+    """As each piece ends: its frames, its windows with speech, and their centres in its frames."""
+    length = round(options.piece_s / FRAME_S) if options.piece_s else sys.maxsize
+    parts: list[Windows] = []
+    start, frames, speech_s = 0, 0, 0.0
+
+    def take(count: int) -> tuple[int, Windows, np.ndarray]:
+        held = Windows.joined(parts)
+        centres = np.minimum(held.centres_s / FRAME_S, frames - 1) - start
+        inside = np.searchsorted(centres, count)
+        parts[:] = [held[inside:]]
+        return count, held[:inside], centres[:inside]
+
     for section in sections:
         windows = Windows.of(section.audio, options, frames * FRAME_S)
         centres = np.round(windows.centres_s / FRAME_S).astype(int) - frames
         parts.append(windows[section.speech.take(centres, mode="clip")])
         frames += len(section.speech)
-    windows, labels = Windows.joined(parts), np.zeros(frames, int)
-    piece = round(options.piece_s / FRAME_S) if options.piece_s else frames
-    for start in range(0, frames, piece):
-        centres = np.minimum(windows.centres_s / FRAME_S, frames - 1) - start
-        inside = (centres >= 0) & (centres < piece)
-        part = labels[start : start + piece]
-        part += labels.max() + 1
-        if inside.any():
-            found = _cluster(windows[inside], count, options, calibration)
-            part += found[nearest(centres[inside], len(part))]
-    return labels
+        speech_s += section.speech.sum() * FRAME_S
+        options.check_length(speech_s)  # for a file that does not declare its length
+        while frames - start > length:
+            yield take(length)
+            start += length
+    yield take(frames - start)
 
 
 def _cluster(
     windows: Windows, count: int | None, options: WPEOptions, calibration: Calibration
 ) -> np.ndarray:
-    if len(windows) > MAX_WINDOWS:
-        raise InputError(
-            f"the method wpe would compare {len(windows)} windows, and its limit is {MAX_WINDOWS}: "
-            "use the default method, a longer shift, or independent pieces"
-        )
     scores = np.empty((len(windows), len(windows)), np.float32)
     for start in range(0, len(windows), 256):  # the scores are symmetric
         rows = slice(start, start + 256)
