@@ -1,15 +1,20 @@
 import csv
 import json
+import tracemalloc
 
+import fast_bss_eval.numpy as bss
 import numpy as np
 import pytest
 import soundfile
 import soxr
 from pesq import pesq
 from pystoi import stoi
+from typer.testing import CliRunner
 
 import tfspatial
 from tests.helpers import RATE
+from tfspatial.cli.app import app
+from tfspatial.evaluation import alignment, metrics
 
 
 @pytest.fixture
@@ -62,6 +67,72 @@ def test_array_snr_of_a_mean_over_independent_noises(rng):
     assert tfspatial.array_snr(lambda x: x.mean(axis=1), speech, noise) == pytest.approx(
         6.02, abs=0.1
     )
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """The command in this process, in `tmp_path`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, status=0):
+        result = CliRunner().invoke(app, words, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture
+def short_blocks(monkeypatch):
+    monkeypatch.setattr(alignment, "_BLOCK", 8000)
+    monkeypatch.setattr(metrics, "_PIECE_S", 4)
+
+
+def test_scores_by_block_equal_those_of_the_whole(scene, rng, short_blocks):
+    said = np.concatenate([scene.dry, rng.normal(0, 1e-4 * scene.dry.std(), 8 * RATE)])
+    heard = np.convolve(said, [1, 0, 0.4])[:-2] + rng.normal(0.1, said.std() / 2, len(said))
+    scores = tfspatial.evaluate(heard, said, RATE, metrics=["si_sdr", "sdr", "stoi"])
+    for name, oracle in (("si_sdr", bss.si_sdr_loss), ("sdr", bss.sdr_loss)):
+        expected = -oracle(heard[None], said[None], zero_mean=True, pairwise=True).item()
+        assert scores[name] == pytest.approx(expected, abs=1e-4)
+    assert scores["stoi"] == pytest.approx(stoi(said, heard, RATE), abs=0.01)
+
+
+@pytest.mark.parametrize("delay", [0, -7999, 8001, 50000, -50000])
+def test_a_delay_of_many_blocks_is_found(scene, noisy, short_blocks, delay):
+    shifted = np.pad(noisy, (max(delay, 0), 0))[max(-delay, 0) :]
+    assert metrics.align(-shifted, scene.dry)[1] == delay
+
+
+def test_memory_does_not_grow_with_the_length(tmp_path, cli, scene, noisy, short_blocks):
+    peaks = []
+    for repeats in (1, 1, 5):
+        for name, audio in (("a.wav", noisy), ("b.wav", scene.dry)):
+            soundfile.write(tmp_path / name, np.tile(audio, repeats), RATE)
+        tracemalloc.start()
+        cli("evaluate", "a.wav", "-r", "b.wav", "--metrics", "si_sdr,sdr")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.5 * peaks[1]
+
+
+def test_a_corpus_is_scored_past_bad_pairs_with_counts_and_gains(tmp_path, cli, rng):
+    for folder in ("out", "in", "ref"):
+        (tmp_path / folder).mkdir()
+    for name in ("good", "fine", "silent", "broken", "lost"):
+        said, noise = rng.normal(0, 0.1, (2, RATE))
+        soundfile.write(tmp_path / "ref" / f"{name}.wav", said, RATE)
+        soundfile.write(tmp_path / "in" / f"{name}.flac", np.stack([said + noise, said], 1), RATE)
+        soundfile.write(
+            tmp_path / "out" / f"{name}.wav", (said + noise / 10) * (name != "silent"), RATE
+        )
+    (tmp_path / "out" / "broken.wav").write_text("not audio")
+    (tmp_path / "out" / "lost.wav").rename(tmp_path / "out" / "stray.wav")
+    result = cli("evaluate", "out", "-r", "ref", "-i", "in", "--metrics", "si_sdr", status=1)
+    label, mean, count, gain, *_ = result.stdout.splitlines()[-1].split()
+    assert (label, count) == ("mean", "(2/6)")
+    assert (float(mean), float(gain)) == pytest.approx((20, 20), abs=0.2)
+    assert all(f"{name}.wav" in result.stderr for name in ("broken", "lost", "stray"))
 
 
 def test_the_command_pairs_folders_and_keeps_names_as_text(tmp_path, cli, scene, noisy):

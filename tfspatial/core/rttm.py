@@ -1,4 +1,4 @@
-"""RTTM, the NIST format for who spoke when."""
+"""NIST's formats: RTTM for who spoke when, and UEM for what is scored."""
 
 import math
 import os
@@ -11,6 +11,7 @@ from tfspatial.core.errors import InputError
 from tfspatial.core.text import read_text
 from tfspatial.core.turns import Turn
 
+_MAX_S = 1e12  # a float holds the milliseconds up to here
 _OTHER_RECORDS = re.compile(
     "SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P|SPKR-INFO"
 )
@@ -40,11 +41,8 @@ def read_rttm(path: str | os.PathLike[str]) -> dict[str, list[Turn]]:
         kind, *fields = line.split() or ["#"]
         if kind.startswith((";", "#")) or _OTHER_RECORDS.fullmatch(kind.upper()):
             continue
-        try:
-            start, duration = (float(field.replace(",", ".")) for field in fields[2:4])
-        except ValueError:
-            start = duration = math.nan
-        sound = len(fields) >= 7 and 0 <= start < math.inf and 0 <= duration < math.inf
+        start, duration = _times(fields[2:4])
+        sound = len(fields) >= 7 and start >= 0 and duration >= 0
         # A name with a space in it would shift the fields, and two talkers could become one.
         if kind.upper() != "SPEAKER" or not sound or not _ends_well(fields[7:]):
             raise InputError(
@@ -54,6 +52,31 @@ def read_rttm(path: str | os.PathLike[str]) -> dict[str, list[Turn]]:
         if duration:
             recordings.setdefault(fields[0], []).append(Turn(start, start + duration, fields[6]))
     return {file_id: sorted(turns) for file_id, turns in recordings.items()}
+
+
+def read_uem(path: str | os.PathLike[str]) -> dict[str, list[tuple[float, float]]]:
+    """Each file id's stretches to score, as their starts and ends. Comments are passed over."""
+    recordings: dict[str, list[tuple[float, float]]] = {}
+    for number, line in enumerate(read_text(Path(path)).splitlines(), 1):
+        if not (fields := re.split(r"(?:^|\s)[;#]", line)[0].split()):
+            continue
+        start, end = _times(fields[2:])
+        if not 0 <= start <= end:
+            raise InputError(
+                f"line {number} of {path} is no UEM record: write FILE 1 START END, in seconds, "
+                "with no spaces inside the name"
+            )
+        recordings.setdefault(fields[0], []).append((start, end))
+    return recordings
+
+
+def _times(fields: list[str]) -> tuple[float, float]:
+    """Two fields as seconds, or else NaN."""
+    try:
+        first, second = (float(field.replace(",", ".")) for field in fields)
+    except ValueError:
+        return math.nan, math.nan
+    return (first, second) if first + second < _MAX_S else (math.nan, math.nan)
 
 
 def _ends_well(fields: list[str]) -> bool:

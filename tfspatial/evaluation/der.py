@@ -1,15 +1,14 @@
 """The diarization error rate, through pyannote.metrics."""
 
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from tfspatial.core.errors import InputError
-from tfspatial.core.rttm import read_rttm
 from tfspatial.core.turns import Turn
-from tfspatial.evaluation.tables import Row
 
 _PARTS = {"missed": "missed detection", "false_alarm": "false alarm", "confusion": "confusion"}
+_TOUCH_S = 1e-6  # the rounding of a start plus a duration
 
 
 def diarization_error(
@@ -18,60 +17,70 @@ def diarization_error(
     *,
     collar_s: float = 0.25,
     skip_overlap: bool = False,
+    uem: Iterable[tuple[float, float]] | None = None,
 ) -> dict[str, float | None]:
     """`der` and its parts `missed`, `false_alarm` and `confusion`, in percent of `speech_s`.
 
     Args:
         estimate: The turns that were found.
-        reference: The true ones.
+        reference: The true ones. In both, a speaker who overlaps themself counts once.
         collar_s: The whole width that is not scored around each true boundary, as pyannote
             counts it: half lies on each side.
         skip_overlap: Do not score overlapped speech.
+        uem: The starts and ends of the stretches to score. Default: everything.
     """
+    return pooled([errors_s(estimate, reference, collar_s, skip_overlap, uem)])
+
+
+def errors_s(
+    estimate: Sequence[Turn],
+    reference: Sequence[Turn],
+    collar_s: float,
+    skip_overlap: bool,
+    uem: Iterable[tuple[float, float]] | None,
+) -> dict[str, float]:
+    """The parts of `diarization_error`, and `speech_s`, in seconds."""
     from pyannote.core import Annotation, Segment, Timeline
     from pyannote.metrics.diarization import DiarizationErrorRate
 
-    if not collar_s >= 0:
-        raise InputError(f"the collar is {collar_s} s: choose 0 or more")
+    check_collar(collar_s)
 
     def annotation(turns: Sequence[Turn]) -> Any:
         return Annotation.from_records(
-            (Segment(turn.start, turn.end), k, turn.speaker) for k, turn in enumerate(turns)
+            (Segment(turn.start, turn.end), k, turn.speaker) for k, turn in enumerate(_once(turns))
         )
 
-    whole = Timeline([Segment(0, max((turn.end for turn in (*estimate, *reference)), default=0))])
+    if uem is None:
+        uem = [(0, max((turn.end for turn in (*estimate, *reference)), default=0))]
+    scored = Timeline([Segment(*span) for span in uem]).support()
     metric = DiarizationErrorRate(collar=collar_s, skip_overlap=skip_overlap)
-    found = metric(annotation(reference), annotation(estimate), uem=whole, detailed=True)
-    seconds = {name: found[key] for name, key in _PARTS.items()}
-    seconds = {"der": sum(seconds.values()), **seconds}
-    total = float(found["total"])
-    shares = {
-        name: float(100 * value / total) if total else None for name, value in seconds.items()
-    }
-    return shares | {"speech_s": total}
+    found = metric(annotation(reference), annotation(estimate), uem=scored, detailed=True)
+    return {name: found[key] for name, key in {**_PARTS, "speech_s": "total"}.items()}
 
 
-def score_rttms(pairs: Sequence[tuple[Path, Path]], **options: Any) -> Iterator[Row]:
-    """One row for each recording. Files with one recording each are paired whatever its id."""
-    for paths in pairs:
-        found, true = map(read_rttm, paths)
-        if len(true) == 1 and len(found) == 1:
-            found = dict(zip(true, found.values(), strict=True))
-        if strangers := found.keys() - true.keys():
-            raise InputError(f"{paths[1]} has no recording {min(strangers)}: check the file ids")
-        # One recording's estimate may be scored against a whole corpus's reference.
-        names = (
-            list(found)
-            if len(found) == 1
-            else [paths[0].stem]
-            if not found and paths[0].stem in true
-            else list(true)
-        )
-        for name in names or [paths[0].stem]:
-            scores = diarization_error(found.get(name, []), true.get(name, []), **options)
-            yield {
-                "estimate": str(paths[0]),
-                "recording": name,
-                "reference": str(paths[1]),
-                **scores,
-            }
+def check_collar(collar_s: float) -> None:
+    """Refuse a collar that is no length of time."""
+    if not 0 <= collar_s < math.inf:
+        raise InputError(f"the collar is {collar_s} s: choose 0 or more")
+
+
+def pooled(recordings: Sequence[Mapping[str, float]]) -> dict[str, float | None]:
+    """The `errors_s` of any number of recordings, in percent of all their speech."""
+    seconds = {name: sum(one[name] for one in recordings) for name in _PARTS}
+    speech_s = float(sum(one["speech_s"] for one in recordings))
+    errors = {"der": sum(seconds.values()), **seconds}
+    shares = {name: float(100 * x / speech_s) if speech_s else None for name, x in errors.items()}
+    return shares | {"speech_s": speech_s}
+
+
+def _once(turns: Iterable[Turn]) -> Iterator[Turn]:
+    """Join a speaker's turns that overlap. Those that only touch keep their boundary's collar."""
+    last: dict[str, Turn] = {}
+    for turn in sorted(turns):
+        before = last.get(turn.speaker)
+        if before and turn.start < before.end - _TOUCH_S:
+            turn = before._replace(end=max(before.end, turn.end))
+        elif before:
+            yield before
+        last[turn.speaker] = turn
+    yield from last.values()

@@ -1,77 +1,107 @@
-"""Pair estimates with references on disk, and score them."""
+"""Score sound files against their references."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from tfspatial.audio.reader import SUFFIXES, audio_files
+from tfspatial.audio.reader import SUFFIXES
 from tfspatial.audio.recording import Recording
-from tfspatial.core.errors import InputError
+from tfspatial.core.atomic import scratch_folder
+from tfspatial.core.errors import InputError, describe
 from tfspatial.core.reporting import Reporter
-from tfspatial.evaluation.metrics import evaluate
-from tfspatial.evaluation.tables import Row
+from tfspatial.evaluation import pairing
+from tfspatial.evaluation.alignment import Signal
+from tfspatial.evaluation.metrics import score_signals
+from tfspatial.evaluation.tables import Row, Scores, means
 
 
-def holds_turns(estimate: Path) -> bool:
-    """Whether `estimate` is an RTTM file, or a folder with some."""
-    return bool(audio_files(estimate, [".rttm"])) or estimate.suffix.lower() == ".rttm"
+@dataclass(frozen=True)
+class ScoreOptions:
+    """The metrics' names, and the channels to use of the estimate, reference and input."""
 
-
-def pair_files(
-    estimates: Sequence[Path], references: Sequence[Path], suffixes: Container[str] = SUFFIXES
-) -> list[tuple[Path, Path]]:
-    """One reference serves all, as many go in order, and a folder of them goes by name."""
-    named: list[tuple[Path, Path]] = []
-    for source in estimates:
-        if source.is_dir() and not audio_files(source, suffixes):
-            raise InputError(f"{source} holds no recordings: check the path")
-        found = audio_files(source, suffixes) if source.is_dir() else [source]
-        named += [(p, p.relative_to(source) if source.is_dir() else Path(p.name)) for p in found]
-    if len(references) == 1 and references[0].is_dir():
-        by_stem = defaultdict(list)
-        for path in audio_files(references[0], suffixes):
-            by_stem[path.relative_to(references[0]).with_suffix("")].append(path)
-        for path, name in named:
-            if len(found := by_stem[name.with_suffix("")]) != 1:
-                raise InputError(
-                    f"{references[0]} has {len(found)} files named like {path}: it needs one"
-                )
-        return [(path, by_stem[name.with_suffix("")][0]) for path, name in named]
-    if len(references) not in (1, len(named)):
-        raise InputError(
-            f"{len(named)} estimates have {len(references)} references: give one, or one for each"
-        )
-    return [(path, references[k % len(references)]) for k, (path, _) in enumerate(named)]
+    metrics: Sequence[str]
+    channels: Sequence[int] | None = None
+    reference_channel: int | None = None
+    input_channel: int = 0
 
 
 def score_files(
-    pairs: Sequence[tuple[Path, Path]],
-    *,
-    metrics: Sequence[str] | None,
-    channels: Sequence[int] | None,
-    reference_channel: int | None,
+    estimates: Sequence[pairing.Estimate],
+    references: Sequence[Path],
+    inputs: Sequence[Path],
+    options: ScoreOptions,
     reporter: Reporter,
-) -> Iterator[Row]:
-    """One row for each channel of each estimate, scored at the lower of the two rates."""
-    picked = None if reference_channel is None else [reference_channel]
-    opened = [(Recording.open(a, channels), Recording.open(b, picked)) for a, b in pairs]
-    for _, reference in opened:
-        if len(reference.channel_names) > 1:
-            raise InputError(
-                f"{reference.paths[0]} has several channels: pick one with --reference-channel"
-            )
-    for done, (estimate, reference) in enumerate(opened):
-        reporter.progress("scoring", done, len(opened))
-        rate = min(estimate.sample_rate, reference.sample_rate)
-        heard, said = (
-            np.concatenate(list(x.devices[0].chunks(rate, reporter))) for x in (estimate, reference)
-        )
-        for channel, signal in zip(estimate.devices[0].channels, heard.T, strict=True):
-            yield {
-                "estimate": str(estimate.paths[0]),
-                "channel": channel,
-                "reference": str(reference.paths[0]),
-                **evaluate(signal, said, rate, metrics=metrics),
-            }
+) -> Scores:
+    """One row for each channel of each estimate, with the gains over `inputs` if there are any.
+
+    A pair that fails, and a reference with no estimate, get a row without scores.
+    """
+    truths = pairing.partners(estimates, references, SUFFIXES, "reference")
+    befores = pairing.partners(estimates, inputs, SUFFIXES, "input") if inputs else None
+    gains = [f"{name}_gain" for name in options.metrics if inputs]
+    blank = dict.fromkeys(["estimate", "channel", "reference", *options.metrics, *gains, "delay_s"])
+    rows: list[Row] = []
+    failures: list[str] = []
+    for done, (estimate, found) in enumerate(zip(estimates, truths, strict=True)):
+        reporter.progress("scoring", done, len(estimates))
+        named = {"estimate": str(estimate.path), "reference": str(found[0]) if found else None}
+        scores: list[Row] = [{}]
+        try:
+            truth = pairing.only_partner(estimate, found, "reference")
+            pair = Recording.open(estimate.path, options.channels), _reference(truth, options)
+            rate = min(recording.sample_rate for recording in pair)
+            scores = _scores(*pair, rate, options.metrics, reporter)
+            if befores:
+                path = pairing.only_partner(estimate, befores[done], "input")
+                unprocessed = Recording.open(path, [options.input_channel])
+                (before,) = _scores(unprocessed, pair[1], rate, options.metrics, reporter)
+                scores = [{**row, **_gains(row, before, options.metrics)} for row in scores]
+        except Exception as error:  # one bad pair must not end a corpus
+            failures.append(describe(error))
+        rows += [{**blank, **named, **row} for row in scores]
+
+    if references[0].is_dir() and pairing.is_whole_corpus(estimates):
+        used = {path for found in truths for path in found}
+        for path in pairing.files_in(references[0], SUFFIXES):
+            if path not in used:
+                reporter.note(f"{path} has no estimate")
+                rows.append({**blank, "reference": str(path)})
+    return Scores(rows, means(rows), failures)
+
+
+def _reference(path: Path, options: ScoreOptions) -> Recording:
+    picked = None if options.reference_channel is None else [options.reference_channel]
+    if len((reference := Recording.open(path, picked)).channel_names) > 1:
+        raise InputError(f"{path} has several channels: pick one with --reference-channel")
+    return reference
+
+
+def _scores(
+    estimate: Recording, reference: Recording, rate: int, names: Sequence[str], reporter: Reporter
+) -> list[Row]:
+    with scratch_folder() as scratch:
+        (said,) = _stored(reference, rate, scratch / "reference", reporter)
+        heard = _stored(estimate, rate, scratch / "estimate", reporter)
+        return [
+            {"channel": channel, **score_signals(signal, said, rate, names)}
+            for channel, signal in zip(estimate.devices[0].channels, heard, strict=True)
+        ]
+
+
+def _stored(recording: Recording, rate: int, stem: Path, reporter: Reporter) -> list[Signal]:
+    """Each channel in a file of its own, since every score passes over it."""
+    paths = [stem.with_suffix(f".{k}") for k in range(len(recording.channel_names))]
+    with contextlib.ExitStack() as stack:
+        files = [stack.enter_context(path.open("wb")) for path in paths]
+        for chunk in recording.devices[0].chunks(rate, reporter):
+            for file, channel in zip(files, chunk.T, strict=True):
+                file.write(channel.astype("float32").tobytes())
+    return [Signal.stored(path) for path in paths]
+
+
+def _gains(after: Row, before: Row, names: Sequence[str]) -> Row:
+    pairs = ((name, after[name], before[name]) for name in names)
+    return {
+        f"{k}_gain": a - b for k, a, b in pairs if isinstance(a, float) and isinstance(b, float)
+    }

@@ -1,8 +1,8 @@
-"""Scores of an estimate against its reference."""
+"""Scores of an estimate against its reference, each at flat memory."""
 
 import importlib.util
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import soxr
@@ -10,12 +10,16 @@ from numpy.typing import ArrayLike
 
 from tfspatial.audio.arrays import as_audio
 from tfspatial.core.errors import InputError, require_extra
+from tfspatial.evaluation.alignment import Signal, correlation, find_delay
 
 # Takes the estimate, the reference and their rate. None means that it cannot be scored.
-Metric = Callable[[np.ndarray, np.ndarray, int], float | None]
+Metric = Callable[[Signal, Signal, int], float | None]
 
 _PESQ_PIECE_S = 20  # PESQ has room for 50 utterances, and crashes the process past that
+_PIECE_S = 60  # STOI takes 3 MB for each second
+_STOI_FRAME_S, _STOI_RANGE_DB = 0.0256, 40  # frames this far below the loudest are pauses
 _LIMIT_DB = 120.0  # a perfect estimate's score
+_EXTRAS = {"pesq": "pesq", "dnsmos": "speechmos.dnsmos"}
 
 
 def array_snr(
@@ -36,43 +40,46 @@ def array_snr(
 
 def align(estimate: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, int]:
     """Shift, cut and pad `estimate` to match `reference`. Also returns its delay in samples."""
-    from scipy.signal import correlate
-
-    centred = (x - x.mean() for x in (estimate, reference))
-    match = np.abs(correlate(*centred, method="fft"))
-    delay = int(match.argmax()) - len(reference) + 1 if match.any() else 0
-    return np.pad(estimate, (max(-delay, 0), len(reference)))[max(delay, 0) :][
-        : len(reference)
-    ], delay
+    heard = Signal.of(estimate)
+    delay = find_delay(heard, Signal.of(reference))
+    return heard.cut(delay, len(reference)).read(0, len(reference)), delay
 
 
 def _bss(taps: int) -> Metric:
-    def score(estimate: np.ndarray, reference: np.ndarray, sample_rate: int) -> float | None:
-        import fast_bss_eval.numpy as bss
+    """BSS Eval's SDR, from correlations that are summed block by block."""
 
-        if len(reference) < 2 * taps:
+    def score(estimate: Signal, reference: Signal, sample_rate: int) -> float | None:
+        from scipy.linalg import toeplitz
+
+        if reference.length < 2 * taps:
             return None
-        pair = [x[None] / np.linalg.norm(x) for x in (estimate, reference)]
-        options = {"zero_mean": True, "clamp_db": _LIMIT_DB, "pairwise": True}
-        if taps == 1:
-            return -bss.si_sdr_loss(*pair, **options).item()
-        return -bss.sdr_loss(*pair, filter_length=taps, load_diag=1e-13, **options).item()
+        own, cross = (
+            correlation(x, reference, 0, taps) / (x.std * reference.std * reference.length)
+            for x in (reference, estimate)
+        )
+        explained = cross @ np.linalg.solve(toeplitz(own) + 1e-13 * np.eye(taps), cross)
+        margin = 10 ** (-_LIMIT_DB / 10)
+        return float(10 * np.log10(max(explained, margin) / max(1 - explained, margin)))
 
     return score
 
 
-def _pesq(estimate: np.ndarray, reference: np.ndarray, sample_rate: int) -> float | None:
-    pesq = require_extra("pesq", "pesq")
+def _pieces(
+    estimate: Signal, reference: Signal, most: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    return zip(estimate.pieces(most), reference.pieces(most), strict=True)
+
+
+def _pesq(estimate: Signal, reference: Signal, sample_rate: int) -> float | None:
+    import pesq
+
     rate, band = (16000, "wb") if sample_rate >= 16000 else (8000, "nb")
-    count = -(-len(reference) // (_PESQ_PIECE_S * sample_rate))
-    pieces = (
-        np.array_split(soxr.resample(x, sample_rate, rate), count) for x in (estimate, reference)
-    )
     scores = []
-    for heard, said in zip(*pieces, strict=True):
-        if said.var() < 1e-6 * reference.var():
+    for pair in _pieces(estimate, reference, _PESQ_PIECE_S * sample_rate):
+        heard, said = (soxr.resample(x, sample_rate, rate) for x in pair)
+        if said.std() < 1e-3 * reference.std:
             continue
-        if not heard.any():
+        if not np.ptp(heard):
             return None  # leaving lost speech out of the mean would reward losing it
         try:
             scores.append(pesq.pesq(rate, said / said.std(), heard / heard.std(), band))
@@ -81,22 +88,47 @@ def _pesq(estimate: np.ndarray, reference: np.ndarray, sample_rate: int) -> floa
     return float(np.mean(scores)) if scores else None
 
 
-def _stoi(estimate: np.ndarray, reference: np.ndarray, sample_rate: int) -> float | None:
+def _stoi(estimate: Signal, reference: Signal, sample_rate: int) -> float | None:
     from pystoi import stoi
+    from pystoi.utils import remove_silent_frames
 
-    if len(reference) < 0.4 * sample_rate:
+    if reference.length < 0.4 * sample_rate:
         return None
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        score = stoi(reference / reference.std(), estimate / estimate.std(), sample_rate)
-    return None if score == 1e-5 else float(score)  # pystoi's sign of too little speech
+    most, hop = _PIECE_S * sample_rate, round(_STOI_FRAME_S * sample_rate / 2)
+    peaks_db = [_loudest_frame_db(said, hop) for said in reference.pieces(most)]
+    scores, weights = [], []
+    for (heard, said), peak_db in zip(_pieces(estimate, reference, most), peaks_db, strict=True):
+        # A pause is judged by the whole reference, or a piece of nothing else would be scored.
+        if (range_db := _STOI_RANGE_DB - (max(peaks_db) - peak_db)) < 1:
+            continue
+        said, heard = said / reference.std, heard / estimate.std
+        if len(peaks_db) > 1:
+            said, heard = remove_silent_frames(said, heard, range_db, 2 * hop, hop)
+        if len(said) < 0.4 * sample_rate:
+            continue
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            if (score := stoi(said, heard, sample_rate)) != 1e-5:  # its sign of too little speech
+                scores.append(score)
+                weights.append(len(said))
+    return float(np.average(scores, weights=weights)) if scores else None
 
 
-def _dnsmos(estimate: np.ndarray, reference: np.ndarray, sample_rate: int) -> float | None:
-    dnsmos = require_extra("speechmos.dnsmos", "dnsmos")
-    audio = soxr.resample(estimate, sample_rate, 16000)
-    # It hears the level, which the other scores ignore: give it −26 dBFS.
-    audio *= min(0.05 / audio.std(), 0.99 / np.abs(audio).max())
-    return float(dnsmos.run(audio, 16000)["ovrl_mos"])
+def _loudest_frame_db(signal: np.ndarray, hop: int) -> float:
+    frames = np.lib.stride_tricks.sliding_window_view(signal, 2 * hop)[::hop]
+    energies = np.square(frames * np.hanning(2 * hop + 2)[1:-1]).sum(axis=1)
+    return float(10 * np.log10(energies.max() + 1e-300))
+
+
+def _dnsmos(estimate: Signal, reference: Signal, sample_rate: int) -> float | None:
+    from speechmos import dnsmos
+
+    scores = []
+    for piece in estimate.pieces(_PIECE_S * sample_rate):
+        # It hears the level, which the other scores ignore: give it −26 dBFS.
+        audio = soxr.resample(piece, sample_rate, 16000) * (0.05 / estimate.std)
+        audio /= max(np.abs(audio).max() / 0.99, 1)
+        scores.append(dnsmos.run(audio, 16000)["ovrl_mos"])
+    return float(np.mean(scores))
 
 
 METRICS: dict[str, Metric] = {
@@ -111,6 +143,17 @@ METRICS: dict[str, Metric] = {
 def default_metrics() -> list[str]:
     """SI-SDR, SDR, STOI, and PESQ if it is installed."""
     return ["si_sdr", "sdr", *(["pesq"] if importlib.util.find_spec("pesq") else []), "stoi"]
+
+
+def metric_names(metrics: Sequence[str] | None) -> Sequence[str]:
+    """Those that were asked for, or the defaults. Refuses any that is unknown or not installed."""
+    names = default_metrics() if metrics is None else metrics
+    for name in names:
+        if name not in METRICS:
+            raise InputError(f"there is no metric {name!r}: choose from {', '.join(METRICS)}")
+        if name in _EXTRAS:
+            require_extra(_EXTRAS[name], name)
+    return names
 
 
 def evaluate(
@@ -132,14 +175,20 @@ def evaluate(
     Returns:
         Each score, or `None` where silence or shortness allows none; and the estimate's `delay_s`.
     """
-    names = default_metrics() if metrics is None else metrics
-    if unknown := [name for name in names if name not in METRICS]:
-        raise InputError(f"there is no metric {unknown[0]!r}: choose from {', '.join(METRICS)}")
+    names = metric_names(metrics)
     signals = [as_audio(x, sample_rate) for x in (estimate, reference)]
     if any(x.shape[1] > 1 for x in signals):
         raise InputError("scores are for one channel: pass one column of each")
-    heard, said = (x[:, 0].astype(np.float64) for x in signals)
-    heard, delay = align(heard, said)
-    audible = np.ptp(heard) > 0 and np.ptp(said) > 0
+    heard, said = (Signal.of(x[:, 0]) for x in signals)
+    return score_signals(heard, said, sample_rate, names)
+
+
+def score_signals(
+    heard: Signal, said: Signal, sample_rate: int, names: Sequence[str]
+) -> dict[str, float | None]:
+    """`evaluate`, on signals that may lie on the disk."""
+    delay = find_delay(heard, said)
+    heard = heard.cut(delay, said.length)
+    audible = heard.std > 0 and said.std > 0
     scores = {name: METRICS[name](heard, said, sample_rate) if audible else None for name in names}
     return scores | {"delay_s": delay / sample_rate}

@@ -5,11 +5,20 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 from tfspatial.core.atomic import atomic_path
 from tfspatial.core.errors import InputError
 
 Row = Mapping[str, str | int | float | None]
+
+
+class Scores(NamedTuple):
+    """The rows of a table, one that sums them up, and what could not be scored."""
+
+    rows: list[Row]
+    summary: Row
+    failures: list[str]
 
 
 def check_table_name(path: Path) -> None:
@@ -38,15 +47,19 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
 
 
+def means(rows: Sequence[Row]) -> Row:
+    """Each score's mean over the rows that have it, with their count if some do not."""
+    summary: dict[str, str] = {}
+    for column in rows[0]:
+        if values := [value for row in rows if isinstance(value := row[column], float)]:
+            count = "" if len(values) == len(rows) else f" ({len(values)}/{len(rows)})"
+            summary[column] = _format(fmean(values)) + count
+    return {"estimate": "mean", **summary}
+
+
 def format_table(rows: Sequence[Row], columns: Sequence[str]) -> str:
-    """Plain aligned text, with the mean of each score that every row has."""
-    shown = [[row[column] for column in columns] for row in rows]
-    if len(rows) > 1:
-        means = [
-            fmean(values) if all(isinstance(v, float) for v in values) else ""
-            for values in zip(*shown, strict=True)
-        ]
-        shown.append(["mean", *means[1:]])
+    """Plain aligned text."""
+    shown = [[row.get(column, "") for column in columns] for row in rows]
     cells = [list(columns), *([_format(value) for value in row] for row in shown)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
