@@ -1,17 +1,25 @@
-"""Do each item once, carry on past a bad one, and keep a receipt for what is done."""
+"""Do each item once, and carry on past a bad one."""
 
 import functools
-import json
+import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tfspatial.core.atomic import atomic_path
+from tfspatial.audio.reader import SUFFIXES
+from tfspatial.core.atomic import clear_partials
 from tfspatial.core.errors import InputError, describe, require_extra
 from tfspatial.core.reporting import Notes, Reporter
-from tfspatial.corpus.items import Item, list_items, receipt_path
+from tfspatial.core.rttm import as_field
+from tfspatial.corpus import manifest
+from tfspatial.corpus.items import Item, list_items
+from tfspatial.corpus.jobs import Cues, checked_items, job_for
+from tfspatial.corpus.receipts import make_once
+from tfspatial.corpus.request import File, Request
+from tfspatial.corpus.rows import Row
 
 _CONNECT_S = 10
 
@@ -32,6 +40,7 @@ def process_corpus(
     output: str | os.PathLike[str],
     *,
     suffix: str = ".wav",
+    cues: Cues | None = None,
     force: bool = False,
     scheduler: str | None = None,
     reporter: Reporter | None = None,
@@ -40,17 +49,21 @@ def process_corpus(
 
     Args:
         job: A `functools.partial` of a function such as `enhance_files`, with its options. It
-            is called as `job(inputs, output, force=..., reporter=...)`.
-        sources: Folders, in which each file is a recording, and manifests.
+            is called as `job(inputs, output, force=..., reporter=...)`. A manifest's part,
+            region and id reach it as `reading`, `region` and `file_id`, if it has those keywords.
+        sources: Folders, in which each sound file or take is a recording, and manifests.
         output: The folder to write into.
         suffix: Of the outputs.
+        cues: For a job whose `region` is `None`: fields of a `Region`, for rows that lack them.
         force: Do everything again, and replace files that this job did not write.
         scheduler: The address of a Dask scheduler whose workers see the same paths.
         reporter: Hears each item's remarks, and the progress.
     """
     reporter, folder = reporter or Reporter(), Path(output)
-    items = list_items([Path(source) for source in sources], folder, suffix)
-    run = functools.partial(_process, job, folder.absolute(), force)
+    items = list_items([Path(source) for source in sources], folder, suffix, reporter)
+    items = checked_items(items, job, reporter)
+    clear_partials(folder)
+    run = functools.partial(_process, job, cues or {}, folder.absolute(), force)
     outcomes = {}
     reporter.progress("recordings", 0, len(items))
     for outcome in _on_cluster(run, items, scheduler) if scheduler else map(run, items):
@@ -58,32 +71,72 @@ def process_corpus(
         for line in outcome.notes:
             reporter.note(f"{outcome.item.name}: {line}")
         reporter.progress("recordings", len(outcomes), len(items))
-    return [outcomes[item] for item in items]
+    done = [outcomes[item] for item in items]
+    if suffix in SUFFIXES:
+        done += _write_manifests(done, folder.absolute(), force, reporter)
+    return done
 
 
-def _process(job: functools.partial[Any], folder: Path, force: bool, item: Item) -> Outcome:
-    output, receipt, notes = folder / item.name, receipt_path(folder, item.name), Notes()
+def _process(
+    job: functools.partial[Any], cues: Cues, folder: Path, force: bool, item: Item
+) -> Outcome:
+    if item.row.error:
+        return Outcome(item, error=item.row.error)
+    notes = Notes()
     try:
-        files = [*item.inputs, *(x for x in job.keywords.values() if isinstance(x, Path))]
-        request = {
-            "job": [job.func.__name__, repr(job.args), repr(sorted(job.keywords.items()))],
-            "inputs": [[str(path.resolve()), *_stamp(path)] for path in files],
-        }
-        earlier = json.loads(receipt.read_bytes()) if receipt.exists() and not force else {}
-        # An output that was changed since is the user's, and is not replaced unasked.
-        ours = output.exists() and earlier.get("output") == _stamp(output)
-        if ours and earlier["request"] == request:
-            return Outcome(item, skipped=True)
-        job(item.inputs, output, force=force or ours, reporter=notes)
-        with atomic_path(receipt) as partial:
-            partial.write_text(json.dumps({"request": request, "output": _stamp(output)}))
+        own = job_for(item, job, cues)
+        made = make_once(
+            lambda path, force: own(item.inputs, path, force=force, reporter=notes),
+            Request.of(own, item.inputs, item.row.part),
+            job.func,
+            folder,
+            item.name,
+            force=force,
+            reporter=notes,
+        )
     except Exception as error:  # one bad recording must not end a corpus
         return Outcome(item, error=describe(error), notes=notes.lines)
-    return Outcome(item, notes=notes.lines)
+    return Outcome(item, skipped=not made, notes=notes.lines)
 
 
-def _stamp(path: Path) -> list[int]:
-    return [(status := path.stat()).st_size, status.st_mtime_ns] if path.exists() else []
+def _write_manifests(
+    outcomes: Sequence[Outcome], folder: Path, force: bool, reporter: Reporter
+) -> Iterator[Outcome]:
+    """List the outputs of a Kaldi or Lhotse manifest in one like it. Yields the failures."""
+    listed: dict[Item, dict[str, Path]] = defaultdict(dict)
+    for item in (outcome.item for outcome in outcomes if not outcome.error):
+        name = item.prefix / item.source.name
+        listing = replace(item, row=Row((item.source,)), name=name)
+        listed[listing][item.row.id or as_field(str(item.name.with_suffix("")))] = (
+            folder / item.name
+        )
+    for listing, files in listed.items():
+        try:
+            _write_manifest(listing, files, folder, force, reporter)
+        except (InputError, OSError) as error:
+            yield Outcome(listing, error=describe(error))
+
+
+def _write_manifest(
+    listing: Item, files: Mapping[str, Path], folder: Path, force: bool, reporter: Reporter
+) -> None:
+    kind = manifest.kind_of(listing.source)
+    if listing.source.is_dir() or not kind or not (write := kind.write):
+        return
+    if (folder / listing.name).resolve() == listing.source.resolve():
+        raise InputError(f"{listing.source} is also the input: choose another folder")
+    state = repr([(name, File.at(path)) for name, path in files.items()])
+    options = {"files": hashlib.sha256(state.encode()).hexdigest()}
+    request = Request("manifest", options, [File.at(listing.source)], [])
+    make_once(
+        lambda path, _: write(path, files),
+        request,
+        write,
+        folder,
+        listing.name,
+        force=force,
+        reporter=reporter,
+    )
 
 
 def _on_cluster(
