@@ -88,7 +88,7 @@ def write(path: Path, files: Mapping[str, Path]) -> None:
 
 
 def _record(name: str, file: AudioFile) -> dict[str, Any]:
-    channels, samples = list(range(file.channels)), file.declared or sum(map(len, file.chunks()))
+    channels, samples = list(range(file.channels)), sum(map(len, file.chunks()))
     return {
         "id": name,
         "sources": [{"type": "file", "channels": channels, "source": str(file.path)}],

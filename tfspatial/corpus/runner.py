@@ -107,9 +107,8 @@ def _write_manifests(
     for item in (outcome.item for outcome in outcomes if not outcome.error):
         name = item.prefix / item.source.name
         listing = replace(item, row=Row((item.source,)), name=name)
-        listed[listing][item.row.id or as_field(str(item.name.with_suffix("")))] = (
-            folder / item.name
-        )
+        key = item.row.id or as_field(str(item.name.with_suffix("")))
+        listed[listing][key] = folder / item.name
     for listing, files in listed.items():
         try:
             _write_manifest(listing, files, folder, force, reporter)

@@ -122,7 +122,8 @@ def _pairs(
                 yield _Pair(estimate, name, _Truth(found[0], true_name))
                 continue
         for name, turns in own.items():
-            like = [truth for truth in by_id[name] if not found or truth.path in found]
+            # A reference that another estimate is named after is not free for this one.
+            like = [t for t in by_id[name] if (t.path in found if found else t.path not in shared)]
             if len(like) == 1:
                 yield _Pair(estimate, name, like[0])
             elif turns or like:
