@@ -7,8 +7,10 @@ import time
 import numpy as np
 import pytest
 import soundfile
+from typer.testing import CliRunner
 
 from tests.helpers import RATE, difference_db, enhance
+from tfspatial.cli.app import app
 
 
 def test_enhance_picks_channels_and_prints_only_remarks(tmp_path, cli, scene, monkeypatch):
@@ -48,6 +50,8 @@ def test_the_demo_runs_all_three_jobs_without_chatter(tmp_path, cli):
         ("enhance a.wav -o out.wav --channels left", "like 0,2"),
         ("enhance a.wav -o out.wav --epochs 5", "method dml"),
         ("enhance nan.wav -o out.wav", "nan in channel 0 at 0.000 s"),
+        ("enhance a.wav -o out.mp3 --bit-rate 100", "one of 8, 16"),
+        ("extract a.wav -o out.wav --array pair.csv", "--azimuth"),
         ("enhance . -o out.wav", "name a folder"),
         ("sync a.wav -o out.wav --scheduler tcp://127.0.0.1:1", "for a corpus"),
         ("enhance a.wav -o out.wav --report out.txt", ".html"),
@@ -109,3 +113,22 @@ def test_an_interrupt_leaves_nothing(tmp_path, meeting, number):
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode == 128 + number
     assert [path.name for path in tmp_path.iterdir()] == ["long.wav"]
+
+
+@pytest.mark.parametrize(
+    ("words", "written"),
+    [
+        ("enhance mics.raw -o a.flac --report a.html", "a.flac"),
+        ("enhance . -o clean --format flac", "clean/mics.flac"),
+        ("extract mics.raw -o a.flac --array circle6 --azimuth 40", "a.flac"),
+        ("diarize mics.raw -o a.rttm --tracks .", "a-talker1.wav"),
+    ],
+)
+def test_the_options_for_files_reach_each_job(tmp_path, monkeypatch, talk, words, written):
+    monkeypatch.chdir(tmp_path)
+    talk.audio[: 2 * RATE].astype("<f4").tofile("mics.raw")
+    options = "--raw f32le,16000,6 --sample-rate 22050 --depth 16"
+    result = CliRunner().invoke(app, f"{words} {options}", catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    info = soundfile.info(written)
+    assert (info.samplerate, info.frames, info.subtype) == (22050, 44100, "PCM_16")

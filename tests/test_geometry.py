@@ -42,6 +42,7 @@ def read(tmp_path, text):
         f"mics_cm = {(100 * POINTS).tolist()}",
         "p = [0.04 0 0.01; -0.02 0.035 0; -0.02 -0.035 -0.01];",
         json.dumps(POINTS.tolist()),
+        f"```json\n// in cm\n{json.dumps({'mics': (100 * POINTS).tolist()})}\n```",
         json.dumps(POINTS.tolist(), indent=2),
         json.dumps({"centre": [1, 2, 1], "unit": "in", "mics": (POINTS / 0.0254).tolist()}),
         json.dumps(dict(zip("zyx", POINTS.T[::-1].tolist(), strict=True))),

@@ -191,7 +191,12 @@ def test_an_oggs_channels_come_back_as_they_were_written(tmp_path, writer, layou
 
 @pytest.mark.parametrize(
     ("languages", "kept"),
-    [("und und und", [0, 1, 2]), ("eng eng", [0, 1]), ("eng deu eng", [0, 2])],
+    [
+        ("und und und", [0, 1, 2]),
+        ("eng eng", [0, 1]),
+        ("eng deu eng", [0, 2]),
+        ("und eng deu", [0, 1]),
+    ],
 )
 def test_tracks_are_channels_unless_they_are_dubs(tmp_path, languages, kept):
     sounds = [noise(0.5, seed=k) for k in range(len(languages.split()))]

@@ -34,8 +34,8 @@ def changed(path, folder, change):
     return folder / path.name
 
 
-@pytest.mark.parametrize("suffix", [".mka", ".webm", ".opus"])
-@pytest.mark.parametrize("gap", [960, 3 * RATE])
+@pytest.mark.parametrize("suffix", [".mka", ".webm", ".opus", ".m4a"])
+@pytest.mark.parametrize("gap", [1920, 3 * RATE])
 def test_a_gap_stays_a_gap(tmp_path, suffix, gap):
     path = record(tmp_path / f"a{suffix}", SOUND, stamp=lambda at: at + gap * (at >= 2 * RATE))
     audio, notes = read(path)
@@ -65,8 +65,9 @@ def test_a_long_gap_takes_no_memory_and_an_endless_one_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(("picture_s", "sound_s"), [(0, 1.5), (2, 2.5), (1, 0)])
-def test_sound_keeps_its_time_beside_the_picture(tmp_path, picture_s, sound_s):
-    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+@pytest.mark.parametrize("name", ["a.mkv", "a.mov"])
+def test_sound_keeps_its_time_beside_the_picture(tmp_path, name, picture_s, sound_s):
+    with av.open(str(tmp_path / name), "w") as container:
         picture = container.add_stream("mpeg4", 10, width=32, height=32)
         sound = add_track(container, "pcm_f32le")
         for number in range(30):
@@ -74,7 +75,7 @@ def test_sound_keeps_its_time_beside_the_picture(tmp_path, picture_s, sound_s):
             frame.pts = 10 * picture_s + number
             container.mux(picture.encode(frame))
         feed(container, sound, SOUND[:RATE], lambda at: at + sound_s * RATE)
-    audio, notes = read(tmp_path / "a.mkv")
+    audio, notes = read(tmp_path / name)
     lead = round(max(sound_s - picture_s, 0) * RATE)
     np.testing.assert_array_equal(audio[:, 0], np.r_[np.zeros(lead), SOUND[:RATE]])
     assert notes == ""
@@ -106,7 +107,7 @@ def test_a_live_recording_has_no_size_and_is_still_known_to_be_cut_off(tmp_path)
     assert "cut off" in read(changed(path, tmp_path, lambda data: data[:-50]))[1]
 
 
-@pytest.mark.parametrize("suffix", [s for s in [*CODECS, *BY_LIBSNDFILE] if s != ".flv"])
+@pytest.mark.parametrize("suffix", [*CODECS, *BY_LIBSNDFILE])
 def test_joined_files_are_read_whole(whole, tmp_path, suffix):
     clean = read(whole[suffix])[0]
     audio, notes = read(changed(whole[suffix], tmp_path, lambda data: data + data))

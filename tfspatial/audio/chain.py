@@ -58,6 +58,10 @@ def find_links(file: BinaryIO, end: int) -> Iterator[Link]:
         yield from _split(file, end, b"ID3", rb"[\2-\4]\0.[\0-\x7f]{4}(?!PRIV)[A-Z]{2}", first=at)
     elif head.startswith(_EBML) and _segment_end(file, 0) != end:
         yield from _split(file, end, _EBML, rb".{,40}\x42\x82.(webm|matroska)", _matroska_state)
+    elif head.startswith(b"FLV\1"):
+        yield from _split(file, end, b"FLV\1", rb"[\1\4\5]\0\0\0\x09")
+    elif head.startswith(_ASF):
+        yield from _split(file, end, _ASF, rb"\xa6\xd9\0\xaa", _asf_state)
     elif head[4:8] == b"ftyp":
         yield from _mp4_links(file, end)
     else:
@@ -129,6 +133,11 @@ def _matroska_state(file: BinaryIO, start: int, stop: int) -> State:
     return "cut off" if at > len(tail) else "whole"
 
 
+def _asf_state(file: BinaryIO, start: int, stop: int) -> State:
+    properties = read_at(file, start, 4096).partition(_ASF_PROPERTIES)[2]
+    return "cut off" if stop - start < int.from_bytes(properties[32:40], "little") else "whole"
+
+
 def _mp4_links(file: BinaryIO, end: int) -> Iterator[Link]:
     start, at, name = 0, 0, b""
     while len(head := read_at(file, at, 16)) >= 8:
@@ -144,11 +153,9 @@ def _mp4_links(file: BinaryIO, end: int) -> Iterator[Link]:
 
 
 def _lacks_bytes(head: bytes, end: int) -> bool:
-    """Whether an AVI or ASF is shorter than it declares, or a transport stream ends in a packet."""
+    """Whether an AVI is shorter than it declares, or a transport stream ends in a packet."""
     if head.startswith(b"RIFF") and head[8:12] == b"AVI ":
         return end < int.from_bytes(head[4:8], "little") < 0xFFFFFFFF
-    if head.startswith(_ASF) and (at := head.find(_ASF_PROPERTIES)) > 0:
-        return end < int.from_bytes(head[at + 40 : at + 48], "little")
     for lead in (0, 4):  # camcorders put a time before each packet
         if head[lead :: _TS_PACKET + lead][:8] == b"G" * 8:
             return end % (_TS_PACKET + lead) > 0

@@ -115,7 +115,8 @@ def contents_of(path: Path, link: Link) -> Contents | None:
             seconds = float(stream.duration * stream.time_base) + tracks[0].start_s - origin_s
         if container.duration_estimation_method == "bitrate":  # only a guess
             seconds = 0.0
-        exact = not pictures or "mp4" in container.format.name
+        own = stream.duration and (not pictures or "mp4" in container.format.name)
+        exact = bool(own) or len(container.streams) == 1
         return Contents(
             link, tuple(tracks), tuple(left_out), origin_s, seconds, exact, container.probe_score
         )
@@ -124,9 +125,9 @@ def contents_of(path: Path, link: Link) -> Contents | None:
 
 def _tracks(path: Path, link: Link, container: Any) -> tuple[list[Track], list[str]]:
     tracks: list[Track] = []
-    left_out, first = [], None
+    left_out, kept = [], list[Any]()
     for number, stream in enumerate(container.streams.audio, 1):
-        if first is not None and (cause := _other_version(container, first, stream)):
+        if kept and (cause := _other_version(container, kept, stream)):
             left_out.append(f"sound track {number} {cause}")
             continue
         # Only a frame is sure of its rate and channels. A later track needs a fresh start.
@@ -136,17 +137,17 @@ def _tracks(path: Path, link: Link, container: Any) -> tuple[list[Track], list[s
             left_out.append(f"sound track {number} cannot be decoded")
             continue
         tracks.append(track)
-        first = stream if first is None else first
+        kept.append(stream)
     return tracks, left_out
 
 
-def _other_version(container: Any, first: Any, stream: Any) -> str | None:
-    """Why a track is to be heard in place of the first, and not with it."""
-    languages = {(s.language or "und").lower() for s in (first, stream)} - {"und"}
+def _other_version(container: Any, kept: list[Any], stream: Any) -> str | None:
+    """Why a track is to be heard in place of those that were kept, and not with them."""
+    languages = {(s.language or "und").lower() for s in (*kept, stream)} - {"und"}
     if len(languages) > 1 or stream.disposition & _OTHER_SOUND:
         return "is a dub or a commentary"
     for program in container.programs:
-        if first.index in (own := [s.index for s in program.streams]) and stream.index not in own:
+        if kept[0].index in (own := [s.index for s in program.streams]) and stream.index not in own:
             return "is of another programme"
     return None
 

@@ -84,7 +84,8 @@ def _converted(
         convert = av.AudioResampler("flt" if channels > 1 else "fltp", layout, rate).resample
         for frame in chain([first], alike, [None]):
             for done in convert(frame):
-                yield done.to_ndarray().reshape(-1, channels)
+                samples = np.frombuffer(done.planes[0], np.float32, done.samples * channels)
+                yield samples.reshape(-1, channels)
 
 
 def _gathered(frames: Iterable[Any]) -> Iterator[Any]:

@@ -54,7 +54,10 @@ class Faults:
             note(f"{path} {ending}")
 
     def _inside(self) -> Iterator[str]:
-        lost = f": {sum(length for _, length in self.gaps):.2f} s are left silent" * bool(self.gaps)
+        # The tracks of one file share their gaps.
+        lost = f": {sum(length for _, length in set(self.gaps)):.2f} s are left silent" * bool(
+            self.gaps
+        )
         if self.damaged_s:
             yield f"is damaged {self._places(self.damaged_s)}{lost}"
         elif self.gaps:
@@ -63,7 +66,7 @@ class Faults:
             yield "goes on with more channels than it begins with: those are mixed down"
 
     def _places(self, times_s: list[float]) -> str:
-        first, more = clock(max(min(times_s) - self.origin_s, 0)), len(times_s) - 1
+        first, more = clock(max(min(times_s) - self.origin_s, 0)), len(set(times_s)) - 1
         return f"at {first}" + (f" and {more} more place{'s' * (more > 1)}" if more else "")
 
     def _ending(self, link: Link, read_s: float) -> str | None:

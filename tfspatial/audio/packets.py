@@ -1,5 +1,6 @@
 """A track's packets as frames with their times, past any damage."""
 
+import contextlib
 import re
 from collections import deque
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from tfspatial.audio.timestamps import Stamped, format_of, is_timed
 _BARE = ("mp3", "aac", "ac3", "eac3")
 _TAG = re.compile(rb"ID3[\2-\4]\0|TAG|APETAGEX")  # skipped bytes that held no sound
 _WINDOW, _LONGEST_DAMAGE = 1 << 14, 1 << 24
-_MOST_FAILURES = 100  # of the demuxer in a row, before the rest is given up
+_MOST_FAILURES = 1000  # of the demuxer, before the rest is given up
 _CHECKED_EVERY = 32  # packets, for damage that the decoder does not notice
 _RECENT = 16  # packets that show whether all have one size
 
@@ -56,16 +57,11 @@ def stamped_frames(container: Any, stream: Any, faults: Faults) -> Iterator[Stam
 
 def _packets(container: Any, stream: Any, faults: Faults) -> Iterator[Any]:
     """A demuxer that fails can often go on. The last packet is empty, and drains the decoder."""
-    failures = 0
-    while failures < _MOST_FAILURES:
-        try:
-            for packet in container.demux(stream):
-                yield packet
-                failures *= not packet.size
-            break
-        except av.FFmpegError:
-            failures += 1
-    faults.cut_off |= failures > 0
+    for _ in range(_MOST_FAILURES):
+        with contextlib.suppress(av.FFmpegError):
+            yield from container.demux(stream)
+            return
+    faults.cut_off = True
 
 
 class _ByteClock:

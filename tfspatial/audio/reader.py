@@ -16,7 +16,7 @@ from tfspatial.audio.chain import links_of
 from tfspatial.audio.faults import Faults
 from tfspatial.audio.link import Link
 from tfspatial.audio.options import RawFormat, ReadOptions, parse_raw
-from tfspatial.core.blocks import CHUNK, skipped
+from tfspatial.core.blocks import skipped
 from tfspatial.core.errors import InputError
 from tfspatial.core.folders import walk
 from tfspatial.core.reporting import Reporter, clock

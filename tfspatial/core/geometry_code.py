@@ -10,6 +10,8 @@ from tfspatial.core.errors import InputError
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _COMMENT = re.compile(r"(?:#|%|//).*")
+_COMMENT_LINE = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
+_FENCE = re.compile(r"^```\w*$", re.MULTILINE)
 _SCALAR = re.compile(r"\b(?:np|numpy)\.(?:float|int)\d*\(([^()]*)\)")  # as NumPy prints one
 _CALL = re.compile(r"\b(?:\w{1,9}\.)?(?:as)?(?:array|tensor|matrix|constant)\(")
 _OPTION = re.compile(r",\s*(?:dtype|shape|device)\s*=\s*(?:\([^()]*\)|[\w.'\":]+)")
@@ -23,9 +25,10 @@ Record = dict[str, Any]
 
 def as_table(text: str, path: Path) -> str:
     """`text` with a line for each microphone, if it is code. Any other text is kept."""
+    text = _FENCE.sub("", text)
     code = _OPTION.sub("", _CALL.sub("(", _SCALAR.sub(r"\1", _COMMENT.sub("", text))))
-    if re.match(r'\s*(\[\s*)?\{|\s*\[\s*\[\s*"', text):
-        return _from_json(text, path)
+    if re.match(r'\s*(\[\s*)?\{|\s*\[\s*\[\s*"', code):
+        return _from_json(_COMMENT_LINE.sub("", text), " ".join(_COMMENT_LINE.findall(text)), path)
     if matlab := _MATLAB.fullmatch(code):
         before, after = matlab[1] or "", matlab[3]
         rows = [row for row in re.split(r"[;\n]", matlab[2]) if row.strip()]
@@ -64,9 +67,9 @@ def _table(title: str, rows: list[list[Any]]) -> str:
     return "\n".join([" ".join(["#", *title.split()]), *lines])
 
 
-def _from_json(text: str, path: Path) -> str:
+def _from_json(text: str, title: str, path: Path) -> str:
     try:
-        found = list(_tables(json.loads(text), ""))
+        found = list(_tables(json.loads(text), title))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not JSON ({error}): mend it, or give a table") from None
     if len(found) != 1:
