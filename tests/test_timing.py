@@ -82,9 +82,11 @@ def test_sound_keeps_its_time_beside_the_picture(tmp_path, name, picture_s, soun
 
 
 @pytest.mark.parametrize("suffix", [s for s in [*CODECS, ".ogg"] if s != ".mka"])
-def test_damage_shifts_nothing(whole, tmp_path, suffix):
+def test_damage_shifts_nothing(whole, tmp_path, rng, suffix):
+    junk = rng.bytes(3000) if suffix == ".flac" else bytes(3000)  # which only its checksum shows
+
     def damage(data):
-        return data[: len(data) // 3] + bytes(3000) + data[len(data) // 3 + 3000 :]
+        return data[: len(data) // 3] + junk + data[len(data) // 3 + 3000 :]
 
     clean, (audio, notes) = read(whole[suffix])[0], read(changed(whole[suffix], tmp_path, damage))
     slack = 1024 if suffix == ".aac" else 48  # its packets vary in size, and have no times

@@ -26,6 +26,7 @@ _ALLOWED = """
     4xm dxa film_cpk mv pmp pva xmv
 """
 _SURE = 25  # FFmpeg's score for a format that it would not guess again on more bytes
+_BY_NAME_ONLY = ("adp", "amrnb", "amrwb")  # no header: plain samples can pass for these
 _OTHER_SOUND = Disposition.dub | Disposition.comment | Disposition.visual_impaired
 _OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
 # These put channels into an Ogg as they come. All others sort them as for loudspeakers.
@@ -92,6 +93,8 @@ def only(container: Any, index: int) -> Any:
     """A container's stream, with the others passed over unread."""
     for stream in container.streams:
         stream.discard = Discard.default if stream.index == index else Discard.all
+    if (decoder := container.streams[index].codec_context) and decoder.name == "flac":
+        decoder.options = {"err_detect": "crccheck+explode"}  # or damage is played as noise
     return container.streams[index]
 
 
@@ -99,7 +102,8 @@ def contents_of(path: Path, link: Link) -> Contents | None:
     """What a link holds, unless that is no sound."""
     with contextlib.suppress(av.FFmpegError), opened(path, link) as container:
         named = path.suffix.lower()[1:] in container.format.extensions
-        if container.probe_score < _SURE and not named:
+        guessed = container.probe_score < _SURE or container.format.name in _BY_NAME_ONLY
+        if guessed and not named:
             return None
         tracks, left_out = _tracks(path, link, container)
         if not tracks:

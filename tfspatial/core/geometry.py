@@ -37,7 +37,7 @@ def as_positions(positions: ArrayLike, name: str = "the array") -> np.ndarray:
             f"{name} has the shape {points.shape}: give x, y and z in a row for each of "
             "2 or more microphones"
         )
-    if not np.isfinite(points).all():
+    if not (np.abs(points) < 1e100).all():  # whose square would not be finite
         raise InputError(f"{name} has a position that is not finite: give all of them in metres")
     points = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
     if (size := aperture_m(points)) > MAX_APERTURE_M:

@@ -33,9 +33,9 @@ def as_table(text: str, path: Path) -> str:
         before, after = matlab[1] or "", matlab[3]
         rows = [row for row in re.split(r"[;\n]", matlab[2]) if row.strip()]
     elif nested := _NESTED.search(code):
-        before, *between, after = _ROW.split(code[nested.start() :])
-        before, rows = code[: nested.start()], between[::2]
-        if "".join(between[1::2]).strip(" \t\r\n,()") or _ROW.search(before):
+        before, pieces = code[: nested.start()], _ROW.split(code[nested.start() :])
+        rows, after = pieces[1::2], pieces[-1]
+        if "".join(pieces[2:-1:2]).strip(" \t\r\n,()") or _ROW.search(before):
             rows = []
     else:
         return text
