@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tfspatial.audio.options import ReadOptions
 from tfspatial.audio.recording import Inputs
 from tfspatial.core import geometry
 from tfspatial.core.arrays import ArrayInput, load_array
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.reporting import Reporter
 from tfspatial.extraction.cache import extractor_for
+from tfspatial.extraction.channel_order import checked_chunks
 from tfspatial.extraction.source import ArrayRecording
 
 if TYPE_CHECKING:
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 _APART_DEG = 15.0  # nearer directions are one
 _CANDIDATES, _LEAST_VOTES = 5, 0.06  # in a block, and against the most that any has
 _LEAST_SHARE = 0.02  # of a block's energy, that the extractor must keep
+_ECHO = 0.4  # the correlation with a stronger talker of a reflection, or a side lobe
 _LEAST_SPEECH_S, _FRAME_S = 0.25, 0.1
 
 
@@ -57,37 +60,51 @@ def locate_files(
     *,
     array: ArrayInput,
     channels: Sequence[int] | None = None,
+    reading: ReadOptions | None = None,
     reporter: Reporter | None = None,
 ) -> list[Direction]:
     """`locate` for one recording of any length, at flat memory."""
     return _locate(
-        ArrayRecording.of_files(inputs, load_array(array), channels), reporter or Reporter()
+        ArrayRecording.of_files(inputs, load_array(array), channels, reading),
+        reporter or Reporter(),
     )
 
 
 def _locate(recording: ArrayRecording, reporter: Reporter) -> list[Direction]:
     rate, queue = (
         recording.sample_rate,
-        SampleQueue(recording.chunks(reporter), len(recording.names)),
+        SampleQueue(checked_chunks(recording, reporter), len(recording.names)),
     )
     queue.peek(30 * rate)  # most bad samples are then refused before TensorFlow loads
-    extractor = extractor_for(None, rate)
 
-    def blocks() -> Iterator[np.ndarray]:
-        usual = extractor.step.block
-        while left := len(queue.peek(usual + extractor.step.shortest)):
-            reporter.progress("locating", queue.taken / rate, recording.seconds)
-            yield queue.take(usual if left == usual + extractor.step.shortest else left)
+    from tfspatial.streaming.loop import stream
+    from tfspatial.streaming.step import BlockStep
 
-    return directions_in(blocks(), recording.positions_m, extractor)
+    extractor, hits = extractor_for(None, rate), list[tuple[float, float]]()
+
+    def listen(block: Any, _: Any, carried: Any) -> Any:
+        hits.extend(_talkers(np.asarray(block[0]), recording.positions_m, extractor))
+        return block[0, :, 0], carried
+
+    step = BlockStep(listen, rate, extractor.step.block / rate)
+    for _ in stream(
+        queue, step, step, (), recording.names, "locating", recording.seconds, reporter
+    ):
+        pass
+    return _directions(hits, recording.positions_m)
 
 
 def directions_in(
     blocks: Iterable[np.ndarray], positions_m: np.ndarray, extractor: "Extractor"
 ) -> list[Direction]:
     """The directions that hold speech in any of the blocks."""
+    hits = [hit for block in blocks for hit in _talkers(block, positions_m, extractor)]
+    return _directions(hits, positions_m)
+
+
+def _directions(hits: list[tuple[float, float]], positions_m: np.ndarray) -> list[Direction]:
+    """Gather the blocks' azimuths, each with its seconds of speech."""
     axis = geometry.line_axis_deg(positions_m)
-    hits = [hit for block in blocks for hit in _confirmed(block, positions_m, axis, extractor)]
     azimuths, seconds = np.reshape(hits, (-1, 2)).T
     found = []
     while len(azimuths):
@@ -118,33 +135,48 @@ def _candidates(scores: np.ndarray, axis_deg: float | None) -> list[float]:
     return chosen[:_CANDIDATES]
 
 
-def _confirmed(
-    block: np.ndarray, positions_m: np.ndarray, axis_deg: float | None, extractor: "Extractor"
+def _talkers(
+    block: np.ndarray, positions_m: np.ndarray, extractor: "Extractor"
 ) -> Iterator[tuple[float, float]]:
     """The azimuth and seconds of speech of each talker in a block."""
+    from tfspatial.extraction.steady_noise import foreground
+    from tfspatial.streaming.step import usable_channels
+
     scores, verdicts, heard = (
         x.numpy() for x in extractor.survey(block, positions_m.astype(np.float32))
     )
-    frame = round(_FRAME_S * extractor.step.sample_rate)
+    rate, axis_deg = extractor.step.sample_rate, geometry.line_axis_deg(positions_m)
+    known: dict[float, np.ndarray] = {}  # each talker's speech, at unit norm
 
     def energies(signal: np.ndarray) -> np.ndarray:
-        return (
-            np.square(signal[: len(signal) // frame * frame], dtype=np.float64)
-            .reshape(-1, frame)
-            .sum(axis=1)
-        )
+        frame = round(_FRAME_S * rate)
+        frames = signal[: len(signal) // frame * frame].reshape(-1, frame)
+        return np.square(frames, dtype=np.float64).sum(axis=1)
 
-    whole, known = energies(heard), list[np.ndarray]()
+    def confirmed(
+        audio: np.ndarray, whole: np.ndarray, scores: np.ndarray, barred_deg: list[float]
+    ) -> Iterator[tuple[float, float]]:
+        for azimuth in _candidates(scores, axis_deg):
+            if np.any(
+                geometry.separation_deg([*known, *barred_deg], azimuth, axis_deg) < _APART_DEG
+            ):
+                continue
+            carried = extractor.carried(positions_m, {"azimuth_deg": azimuth, "distance_m": 0.0})
+            speech = extractor.on_block(audio[None], verdicts, carried).numpy().astype(np.float64)
+            kept = energies(speech)
+            seconds = _FRAME_S * np.sum((kept > 0.1 * whole) & (kept > 0.003 * kept.max(initial=0)))
+            if kept.sum() > _LEAST_SHARE * whole.sum() and seconds > _LEAST_SPEECH_S:
+                speech /= np.linalg.norm(speech)
+                if all(abs(speech @ other) < _ECHO for other in known.values()):
+                    known[azimuth] = speech
+                    yield azimuth, seconds
+
     # To a line, a talker above it is a level one at another azimuth.
-    for azimuth in _candidates(scores.max(axis=0) if axis_deg is None else scores[0], axis_deg):
-        carried = extractor.carried(positions_m, {"azimuth_deg": azimuth, "distance_m": 0.0})
-        speech = extractor.on_block(block[None], verdicts, carried).numpy().astype(np.float64)
-        kept = energies(speech)
-        seconds = _FRAME_S * np.sum((kept > 0.1 * whole) & (kept > 0.003 * kept.max(initial=0)))
-        if kept.sum() > _LEAST_SHARE * whole.sum() and seconds > _LEAST_SPEECH_S:
-            speech /= np.linalg.norm(speech)
-            if all(
-                abs(speech @ other) < 0.4 for other in known
-            ):  # else a reflection, or a side lobe
-                known.append(speech)
-                yield azimuth, seconds
+    scores = scores.max(axis=0) if axis_deg is None else scores[0]
+    yield from confirmed(block, energies(heard), scores, [])
+    # A loud fan takes all the votes, and the extractor hears nobody beside it.
+    usable = usable_channels(verdicts).numpy()
+    if len(usable) > 1 and (rest := foreground(block[:, usable], rate, positions_m[usable])):
+        audio = np.zeros_like(block)
+        audio[:, usable] = rest.audio
+        yield from confirmed(audio, energies(rest.audio[:, 0]), rest.scores, rest.noise_deg)

@@ -6,11 +6,9 @@ from itertools import pairwise
 import numpy as np
 from scipy import fft
 
-from tfspatial.audio.sync.sketch import BANDS, HOP, Sketch
+from tfspatial.audio.sync.sketch import BANDS, HOP, STEP, Sketch
 
-MAX_DRIFT = 500e-6  # between two devices, each off by up to 200 ppm and more
-
-_STEP = 32  # frames, about a second, that are judged together
+_USUAL_DRIFT = 500e-6  # more than this is followed by the probes
 _PROBE = 6  # steps that are searched for at once
 _CHANCE = 0.1  # the correlation that a step must beat to count as heard by both
 _JUMP_COST = 0.5  # of starting or ending a stretch, in correlation times steps
@@ -28,8 +26,8 @@ class Stretch:
 
 def shared_stretches(first: Sketch, second: Sketch) -> list[Stretch]:
     """Candidates, in order, each with one offset. Some may be chance: check their coherence."""
-    steps = -(-len(second.features) // _STEP)
-    reach = int(MAX_DRIFT * min(len(first.features), len(second.features))) + 2
+    steps = -(-len(second.features) // STEP)
+    reach = int(_USUAL_DRIFT * min(len(first.features), len(second.features))) + 2
     if not steps or not len(first.features):
         return []
     seed = _best_overall_lag(first.features, second.features)
@@ -46,9 +44,9 @@ def shared_stretches(first: Sketch, second: Sketch) -> list[Stretch]:
     search = _Search(first.features) if not explained.all() else None
     for step in range(0, steps, _PROBE // 2):
         if search and not explained[step : step + _PROBE].sum() > _PROBE // 2:
-            probe = second.features[step * _STEP : (step + _PROBE) * _STEP]
-            found = search.find(probe, seed + step * _STEP)
-            if found is not None and (lag := found - step * _STEP) not in scores:
+            probe = second.features[step * STEP : (step + _PROBE) * STEP]
+            found = search.find(probe, seed + step * STEP)
+            if found is not None and (lag := found - step * STEP) not in scores:
                 consider(lag)
                 explained |= _explained(
                     _best_path({k: scores[k] for k in range(lag - reach, lag + reach + 1)})
@@ -57,10 +55,24 @@ def shared_stretches(first: Sketch, second: Sketch) -> list[Stretch]:
     path = _best_path(scores)
     borders = np.flatnonzero(np.diff(np.nan_to_num(path, nan=0.5), prepend=np.inf, append=np.inf))
     return [
-        Stretch(start * _STEP * HOP, min(end * _STEP * HOP, second.length), path[start] * HOP)
+        Stretch(start * STEP * HOP, min(end * STEP * HOP, second.length), path[start] * HOP)
         for start, end in pairwise(borders.tolist())
         if not np.isnan(path[start])
     ]
+
+
+def agreeing_steps(first: Sketch, second: Sketch, offsets: np.ndarray) -> np.ndarray:
+    """For each step of `second`, whether `first` has its features that step's offset later."""
+
+    def correlation(start: int, lag: int) -> float:
+        own, other = (
+            _frames(second.features, start, STEP),
+            _frames(first.features, start + lag, STEP),
+        )
+        return float(np.vdot(own, other)) / own.size
+
+    lags = np.round(offsets / HOP).astype(int).tolist()
+    return np.array([correlation(k * STEP, lag) > _CHANCE for k, lag in enumerate(lags)])
 
 
 def _explained(path: np.ndarray) -> np.ndarray:
@@ -75,21 +87,21 @@ def _best_overall_lag(first: np.ndarray, second: np.ndarray) -> int:
     )
     lags = np.arange(1 - len(second), len(first))
     overlap = np.minimum(len(first), lags + len(second)) - np.maximum(lags, 0)
-    return int(lags[np.argmax(fft.irfft(cross, size)[lags] / np.sqrt(overlap + _STEP))])
+    return int(lags[np.argmax(fft.irfft(cross, size)[lags] / np.sqrt(overlap + STEP))])
 
 
 def _step_correlations(first: np.ndarray, second: np.ndarray, lags: list[int]) -> np.ndarray:
     """`(lags, steps)`: how well each step of `second` matches `first` that many frames later."""
-    steps = -(-len(second) // _STEP)
+    steps = -(-len(second) // STEP)
     scores = np.zeros((len(lags), steps), np.float32)
     for begin in range(0, steps if lags else 0, 256):
-        count = min(256, steps - begin) * _STEP
-        own = _frames(second, begin * _STEP, count).reshape(-1, _STEP * BANDS)
-        other = _frames(first, begin * _STEP + lags[0], count + lags[-1] - lags[0])
+        count = min(256, steps - begin) * STEP
+        own = _frames(second, begin * STEP, count).reshape(-1, STEP * BANDS)
+        other = _frames(first, begin * STEP + lags[0], count + lags[-1] - lags[0])
         for row, lag in zip(scores, lags, strict=True):
             shifted = other[lag - lags[0] :][:count].reshape(own.shape)
             row[begin : begin + 256] = np.einsum("ij,ij->i", own, shifted)
-    return scores / (_STEP * BANDS)
+    return scores / (STEP * BANDS)
 
 
 def _frames(features: np.ndarray, start: int, count: int) -> np.ndarray:
@@ -134,7 +146,7 @@ class _Search:
     _SIZE = 1024
 
     def __init__(self, features: np.ndarray) -> None:
-        self._lead = _PROBE * _STEP
+        self._lead = _PROBE * STEP
         self._valid = self._SIZE - self._lead
         starts = range(-self._lead, len(features), self._valid)
         self._spectra = np.empty((self._SIZE // 2 + 1, len(starts), BANDS), np.complex64)

@@ -6,15 +6,20 @@ whoever else has spoken between them.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import fft
 
-from tfspatial.audio.sync.coarse import MAX_DRIFT, Stretch
+from tfspatial.audio.sync.coarse import Stretch
 from tfspatial.audio.sync.sketch import RATE, Sketch, band_taper, cross_phase
+
+MAX_DRIFT = 1500e-6  # a video's pull-up of 0.1%, and two clocks that are each off by 250 ppm
 
 _LONGEST = 64 * RATE  # samples that are added in phase
 _WINDOWS = 10  # of that length, the most that are looked at
+_STRETCHES = 30  # the most that are looked at, where lost samples leave only short ones
+_GUESS_ERROR = 150e-6
 _SIGNIFICANT = 7.0  # standard deviations above chance
 
 
@@ -23,18 +28,26 @@ class _Window:
     cross: np.ndarray  # (frames, bins)
     frame: int
 
+    @property
+    def length(self) -> int:
+        return len(self.cross) * self.frame
+
+    @cached_property
+    def _by_rate(self) -> np.ndarray:
+        """`(bins, rates + 1)`: the power that turns at each rate. The last repeats the first."""
+        spectrum = fft.fft(self.cross.T.copy(), 8 * fft.next_fast_len(len(self.cross)))
+        power = spectrum.real**2 + spectrum.imag**2
+        return np.pad(power - power.mean(axis=1, keepdims=True), ((0, 0), (0, 1)), "wrap")
+
     def coherence(self, drifts: np.ndarray) -> np.ndarray:
         """For each drift, `|Σ_t cross|²` beyond what chance gives, summed over the bins."""
-        size = 8 * fft.next_fast_len(len(self.cross))
-        by_rate = np.abs(fft.fft(self.cross.T, size)) ** 2
-        by_rate -= by_rate.mean(axis=1, keepdims=True)
+        by_rate, size = self._by_rate, self._by_rate.shape[1] - 1
         # From one frame to the next, bin k turns by k × drift cycles.
-        bins = np.arange(len(by_rate), dtype=np.float32)[:, None]
-        position = bins * (-size * drifts).astype(np.float32)
+        bins = np.arange(len(by_rate), dtype=np.int32)[:, None]
+        position = bins.astype(np.float32) * (-size * drifts).astype(np.float32)
         below = np.floor(position)
-        lower, upper = (
-            np.take_along_axis(by_rate, (below.astype(np.int32) + k) % size, 1) for k in (0, 1)
-        )
+        index = below.astype(np.int32) % size + bins * (size + 1)
+        lower, upper = by_rate.take(index), by_rate.take(index + 1)
         return np.sum(lower + (upper - lower) * (position - below), axis=0)
 
     def significance(self) -> float:
@@ -59,24 +72,25 @@ def _windows(first: Sketch, second: Sketch, stretch: Stretch, drift: float) -> l
 
 
 def estimate_drift(
-    first: Sketch, second: Sketch, stretches: list[Stretch], guess: float = 0.0
+    first: Sketch, second: Sketch, stretches: list[Stretch], guess: float | None = None
 ) -> float:
     """How many samples `first` gains for each of `second`'s. Exactly 0 if none shows.
 
-    A close `guess` keeps the two aligned within each window, which sharpens the result.
+    Only the surroundings of a `guess` are searched. It keeps the two aligned within each window,
+    which sharpens the result.
     """
-    windows: list[_Window] = []
-    for stretch in sorted(stretches, key=lambda s: s.start - s.end)[:_WINDOWS]:
-        if len(windows) < _WINDOWS:
-            windows += _windows(first, second, stretch, guess)
+    best, widest = (0.0, MAX_DRIFT) if guess is None else (guess, _GUESS_ERROR)
+    undone, windows = best, list[_Window]()
+    for stretch in sorted(stretches, key=lambda s: s.start - s.end)[:_STRETCHES]:
+        if sum(window.length for window in windows) < (_WINDOWS - 0.5) * _LONGEST:
+            windows += _windows(first, second, stretch, undone)
 
     def coherence(drifts: np.ndarray) -> np.ndarray:
-        return np.sum([window.coherence(drifts - guess) for window in windows], axis=0)
+        return np.sum([window.coherence(drifts - undone) for window in windows], axis=0)
 
     # The peak is as wide as the drift that slips one sample in a window.
-    width = 1 / max(len(window.cross) * window.frame for window in windows)
-    best = 0.0
-    for reach, step in ((MAX_DRIFT, width / 2), (width, width / 50)):
+    width = 1 / max(window.length for window in windows)
+    for reach, step in ((widest, width / 2), (width, width / 50)):
         drifts = best + step * np.arange(-(reach // step), reach // step + 1)
         scores = coherence(drifts)
         best = float(drifts[scores.argmax()])

@@ -1,15 +1,23 @@
-"""Separate devices as one synchronous file."""
+"""Separate devices as one synchronous file, or as a file each."""
 
+import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from tfspatial.audio.options import ReadOptions, WriteOptions
+from tfspatial.audio.reader import SUFFIXES
 from tfspatial.audio.recording import Inputs, Recording
+from tfspatial.audio.sync.lining import line_up
+from tfspatial.audio.sync.offsets import Offsets, offset_files
+from tfspatial.audio.sync.offsets_file import write_offsets
 from tfspatial.audio.sync.timeline import Placement
 from tfspatial.audio.writer import check_writable, write_audio
-from tfspatial.core.atomic import check_output_file
+from tfspatial.core.atomic import claimed_file, scratch_folder
+from tfspatial.core.blocks import CHUNK
+from tfspatial.core.errors import InputError
 from tfspatial.core.reporting import Reporter
 
 
@@ -17,27 +25,85 @@ def sync_files(
     inputs: Inputs,
     output: str | os.PathLike[str],
     *,
+    split: bool = False,
+    table: str | os.PathLike[str] | None = None,
+    sync: bool = True,
+    offsets: Offsets = None,
     channels: Sequence[int] | None = None,
+    reading: ReadOptions | None = None,
+    writing: WriteOptions | None = None,
     force: bool = False,
     reporter: Reporter | None = None,
 ) -> dict[Path, Placement]:
     """Line up devices and write their channels, in the order given, as one file.
 
-    A device's channels are zero wherever it was not recording. The arguments are those of
-    `enhance_files`. Returns where each file was placed; one from another event is missing.
+    A device's channels are zero wherever it was not recording. With `split`, `output` is a folder
+    that gets a WAV for each device, all of one length. `table` is a CSV to write, which `offsets`
+    reads. The other arguments are those of `enhance_files`.
+
+    Returns where each file was placed; a silent one may be missing.
     """
     reporter, output = reporter or Reporter(), Path(output)
-    recording = Recording.open(inputs, channels)
-    check_output_file(output, recording.paths, force=force)
-    check_writable(output, recording.sample_rate, len(recording.channel_names))
-    recording = recording.lined_up(reporter)
-    rate, width = recording.sample_rate, len(recording.channel_names)
+    recording = Recording.open(inputs, channels, reading)
+    apart = _own_outputs(recording, output) if split else {}
+    outputs, tables = list(apart.values()) or [output], [Path(table)] if table else []
+    if tables and tables[0].suffix.lower() != ".csv":
+        raise InputError(f"cannot write the offsets as {table}: end the name in .csv")
+    with contextlib.ExitStack() as claims:
+        for path in outputs + tables:
+            sources = [*recording.paths, *offset_files(offsets)]
+            claims.enter_context(claimed_file(path, sources, force=force))
+        check_writable(outputs[0], recording.sample_rate, len(recording.channel_names), writing)
+        recording = line_up(recording, reporter, sync=sync, offsets=offsets)
+        rate, width = recording.sample_rate, len(recording.channel_names)
+        if split:
+            with scratch_folder() as scratch:
+                _spool(recording, scratch, reporter)
+                for k, device in enumerate(recording.devices):
+                    path, width = apart[device.file.path], len(device.channels)
+                    own = _spooled(scratch / str(k), width)
+                    write_audio(
+                        path, own, rate, width, exact=True, writing=writing, reporter=reporter
+                    )
+        else:
+            chunks = _chunks(recording, reporter)
+            write_audio(output, chunks, rate, width, exact=True, writing=writing, reporter=reporter)
+        placements = {device.file.path: device.placement for device in recording.devices}
+        for path in tables:
+            write_offsets(path, placements)
+    return placements
 
-    def chunks() -> Iterator[np.ndarray]:
-        done = 0
-        for chunk in recording.chunks(reporter):
-            reporter.progress("writing", (done := done + len(chunk)) / rate, recording.seconds)
-            yield chunk
 
-    write_audio(output, chunks(), rate, width, exact=True, reporter=reporter)
-    return {device.file.path: device.placement for device in recording.devices}
+def _own_outputs(recording: Recording, folder: Path) -> dict[Path, Path]:
+    """Each device's file keeps its name. If two have one name, all are numbered."""
+    if not folder.is_dir() and (folder.exists() or folder.suffix.lower() in SUFFIXES):
+        raise InputError(f"{folder} is no folder: --split writes a file for each device into one")
+    paths = [device.file.path for device in recording.devices]
+    numbered = len({path.stem.casefold() for path in paths}) < len(paths)
+    return {
+        path: folder / (f"{k}-{path.stem}.wav" if numbered else f"{path.stem}.wav")
+        for k, path in enumerate(paths, 1)
+    }
+
+
+def _chunks(recording: Recording, reporter: Reporter) -> Iterator[np.ndarray]:
+    done = 0
+    for chunk in recording.chunks(reporter):
+        done += len(chunk)
+        reporter.progress("writing", done / recording.sample_rate, recording.part_s)
+        yield chunk
+
+
+def _spool(recording: Recording, folder: Path, reporter: Reporter) -> None:
+    """Keep each device's samples under its number, since their length is known only at the end."""
+    borders = np.cumsum([len(device.channels) for device in recording.devices[:-1]], dtype=int)
+    for chunk in _chunks(recording, reporter):
+        for k, own in enumerate(np.split(chunk, borders, axis=1)):
+            with (folder / str(k)).open("ab") as file:
+                file.write(own.astype(np.float32).tobytes())
+
+
+def _spooled(path: Path, channels: int) -> Iterator[np.ndarray]:
+    with path.open("rb") as file:
+        while block := file.read(4 * CHUNK * channels):
+            yield np.frombuffer(block, np.float32).reshape(-1, channels)

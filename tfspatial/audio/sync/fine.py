@@ -1,9 +1,4 @@
-"""Exact offsets, and the moments at which a device lost samples.
-
-The peak of a cross-correlation moves by milliseconds whenever another talker speaks, so it cannot
-tell lost samples from a change of talker. The pattern of reflections around the peak can: a new
-talker brings a new pattern, while lost samples shift a known one.
-"""
+"""Exact offsets: cross-correlations, their patterns of reflections, and the moment of a cut."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,14 +10,14 @@ from tfspatial.audio.sync.coarse import Stretch
 from tfspatial.audio.sync.sketch import RATE, Sketch, band_taper, cross_phase
 
 TRAVEL = 0.05 * RATE  # the longest that sound takes between microphones: 17 m
+STILL = 0.001 * RATE  # a talker's own movements shift the pattern by up to this
 
 _FRAME = 4096
 _CHUNK = 3 * _FRAME // 2  # samples that give one correlation, from three frames
 _LAGS = fft.fftfreq(_FRAME, 1 / _FRAME)
 _OMEGA = np.linspace(0, np.pi, _FRAME // 2 + 1)
 _NEAR = np.abs(_LAGS) <= 0.16 * RATE
-_STILL = 0.001 * RATE  # a talker's own movements shift the pattern by up to this
-_SIGNIFICANT = 7.0
+_UNMOVED = np.abs(_LAGS) <= STILL
 
 
 @dataclass
@@ -46,7 +41,7 @@ class Run:
 
     def moved(self, lag: float) -> Run:
         """The same run, described from an offset that is `lag` greater."""
-        turn = np.exp(1j * _OMEGA * lag).astype(np.complex64)
+        turn = _turn(lag) if lag else 1
         spectra = self.correlation * turn, self.pattern * turn
         return Run(self.start, self.end, self.offset + lag, self.drift, *spectra)
 
@@ -58,76 +53,14 @@ class Run:
         self.pattern = self.pattern + later.pattern
 
 
-def find_runs(first: Sketch, second: Sketch, stretches: list[Stretch], drift: float) -> list[Run]:
-    """Split and join the stretches into runs in which neither device lost a sample."""
-    chunks = (c for stretch in stretches for c in _chunks(first, second, stretch, drift))
-    runs = [next(chunks)]
-    memory = runs[0].pattern  # of all talkers so far, on the last run's offset
-    doubtful: list[Run] = []  # chunks since the last one that matched
-
-    def settle() -> None:
-        for chunk in doubtful:
-            runs[-1].extend(chunk)
-        doubtful.clear()
-
-    for chunk in chunks:
-        run = runs[-1]
-        leap = chunk.offset - run.offset
-        if abs(leap) < 2 * TRAVEL:
-            chunk, leap = chunk.moved(-leap), 0.0
-        match = _significance(memory, chunk.pattern)
-        lag = _peak(match)
-        unmoved = match[np.abs(_LAGS) <= _STILL].max() if not leap else 0.0
-        if match.max() > max(_SIGNIFICANT, 2 * unmoved):
-            chunk = chunk.moved(lag)
-            if abs(chunk.offset - run.offset) > _STILL:
-                runs.append(chunk)  # the same pattern, elsewhere
-                doubtful.clear()
-                memory = memory + chunk.pattern
-                continue
-            chunk = chunk.moved(run.offset - chunk.offset)
-        elif leap:  # far away, and no talker that is known
-            if fft.irfft(chunk.pattern).any():
-                runs.append(chunk)
-                doubtful.clear()
-                memory = chunk.pattern
-            continue
-        doubtful.append(chunk)
-        memory = 0.99 * memory + chunk.pattern
-        if unmoved > _SIGNIFICANT or len(doubtful) > 8:
-            settle()
-    settle()
-    return _centred(runs)
+def _turn(lag: float) -> np.ndarray:
+    """What a spectrum is multiplied by to come `lag` earlier."""
+    angle = (_OMEGA * lag).astype(np.float32)
+    return np.cos(angle) + 1j * np.sin(angle)
 
 
-def _centred(runs: list[Run]) -> list[Run]:
-    """Put the direct sound at lag 0, keeping the exact distances between runs that match."""
-    groups = [[runs[0]]]
-    for run in runs[1:]:
-        match = _significance(np.sum([r.pattern for r in groups[-1]], axis=0), run.pattern)
-        if match.max() > _SIGNIFICANT:
-            groups[-1].append(run.moved(_peak(match)))
-        else:
-            groups.append([run])
-    centred: list[Run] = []
-    for group in groups:
-        lag = _peak(np.abs(fft.irfft(np.sum([run.correlation for run in group], axis=0))))
-        for run in (run.moved(lag) for run in group):
-            matched = run.start != group[0].start and _has_reflections(run)
-            tolerance = _STILL if matched else TRAVEL
-            centred.append(run)
-            # Lost samples never come back: a small step away and back again was a talker.
-            for k in reversed(range(len(centred) - 1)):
-                distance = abs(run.offset - centred[k].offset)
-                if distance <= tolerance:
-                    while len(centred) > k + 1:
-                        centred[k].extend(centred.pop(k + 1))
-                if distance <= tolerance or distance > TRAVEL:
-                    break
-    return centred
-
-
-def _chunks(first: Sketch, second: Sketch, stretch: Stretch, drift: float) -> Iterator[Run]:
+def chunks(first: Sketch, second: Sketch, stretch: Stretch, drift: float) -> Iterator[Run]:
+    """A stretch as runs of 1.5 s."""
     offset = stretch.offset - drift * (stretch.start + stretch.end) / 2
     for begin in range(stretch.start, stretch.end, 64 * _CHUNK):
         heads = np.arange(begin, min(begin + 64 * _CHUNK, stretch.end), _CHUNK)
@@ -137,7 +70,8 @@ def _chunks(first: Sketch, second: Sketch, stretch: Stretch, drift: float) -> It
         spectra = cross.reshape(len(heads), 3, -1).sum(axis=1)
         patterns = _patterns(spectra)
         for head, spectrum, pattern in zip(heads.tolist(), spectra, patterns, strict=True):
-            yield Run(head, min(head + _CHUNK, stretch.end), offset, drift, spectrum, pattern)
+            end = min(head + _CHUNK, stretch.end)
+            yield Run(head, end, offset, drift, spectrum.copy(), pattern.copy())
 
 
 def _patterns(spectra: np.ndarray) -> np.ndarray:
@@ -154,22 +88,37 @@ def _patterns(spectra: np.ndarray) -> np.ndarray:
 
 def _asymmetric(spectrum: np.ndarray) -> np.ndarray:
     """The part of a correlation that is not symmetric about its peak."""
-    turn = np.exp(1j * _OMEGA * _peak(np.abs(fft.irfft(spectrum))))
+    turn = _turn(direct_lag(spectrum))
     return 1j * (spectrum * turn).imag / turn
 
 
-def _has_reflections(run: Run) -> bool:
+def has_reflections(run: Run) -> bool:
     """Without them, nothing tells a few lost samples from a talker at another distance."""
     parts = (fft.irfft(x)[_NEAR] for x in (_asymmetric(run.correlation), run.correlation))
     reflections, whole = map(np.linalg.norm, parts)
     return bool(reflections > 0.2 * whole)
 
 
-def _significance(known: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """At each of `_LAGS`, how far above chance `new` is `known`, shifted by that lag."""
-    cross = new * known.conj()
-    match = fft.irfft(cross / np.sqrt(np.abs(cross) + 1e-20))
-    return match * _NEAR / (1.48 * np.median(np.abs(match[_NEAR])) + 1e-20)
+@dataclass(frozen=True)
+class Match:
+    """How far above chance one pattern is another: shifted by the best `lag`, and `unmoved`."""
+
+    significance: float
+    lag: float
+    unmoved: float
+
+    @classmethod
+    def of(cls, known: np.ndarray, new: np.ndarray) -> Match:
+        cross = new * known.conj()
+        match = fft.irfft(cross / np.sqrt(np.abs(cross) + 1e-20))
+        near = match[_NEAR]
+        chance = 1.48 * np.sort(np.abs(near))[len(near) // 2] + 1e-20
+        return cls(near.max() / chance, _peak(match), match[_UNMOVED].max() / chance)
+
+
+def direct_lag(correlation: np.ndarray) -> float:
+    """Where a correlation, given as a spectrum, has the direct sound."""
+    return _peak(np.abs(fft.irfft(correlation)))
 
 
 def _peak(values: np.ndarray) -> float:

@@ -1,6 +1,6 @@
-"""What is compared of a device: its best channel up to 2 kHz, and the changes in its spectrum."""
+"""What is compared of a device: its channels up to 2 kHz, and the changes in their spectra."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,45 +9,48 @@ from scipy import fft
 RATE = 4000
 HOP = 128  # samples between the frames of `features`
 BANDS = 32
+STEP = 32  # frames, about a second, that are judged together
 _FRAME = 256
 _PIECE = 4096  # frames handled at once
+_RISE = 1.0  # of the log power in 130 ms and 190 Hz over its local mean, that steady noise lacks
+_LEAST_ACTIVE = 3  # steps; fewer may be the click of a button
+_ALIKE = 0.4  # the correlation of two channels' features from which one stands for both
 
 
-class Sketch:
-    """A device's sound at `RATE`, kept on disk, with its `features` in memory.
-
-    Args:
-        chunks: The device's channels at `RATE`.
-        path: A scratch file.
+class DeviceSketch:
+    """A device's channels at `RATE`, kept in the scratch file `path`.
 
     Attributes:
         length: In samples.
-        is_lively: Whether it holds more than silence or steady noise.
-        features: `(frames, BANDS)` log powers less their local mean, which gain control,
-            microphone and room hardly change. Their local power is 1, or 0 in silence.
+        best: The liveliest channel. A mix could cancel, and the first could be dead or mere hiss.
     """
 
     def __init__(self, chunks: Iterable[np.ndarray], path: Path) -> None:
-        self._path, self.length = path, 0
+        self._path, self.length, self._channels = path, 0, 1
         with path.open("wb") as file:
             for chunk in chunks:
                 file.write(np.ascontiguousarray(chunk).data)
                 self.length, self._channels = self.length + len(chunk), chunk.shape[1]
-        # A mix of the channels could cancel, and the first could be dead or mere hiss.
-        liveliness = self._liveliness()
-        self._channel, self.is_lively = int(liveliness.argmax()), bool(liveliness.max() > 0.9)
-        frames = self.length // HOP
-        self.features = np.zeros((frames, BANDS), np.float16)
-        for start in range(0, frames, _PIECE):
-            self.features[start : start + _PIECE] = self._features(
-                start, min(_PIECE, frames - start)
-            )
+        best, *self._unseen = np.argsort(-self._liveliness(), kind="stable").tolist()
+        self.best = Sketch(self, best)
+        self._distinct = [self.best]
+
+    def distinct(self) -> Iterator[Sketch]:
+        """The best channel, then each that hears something else. They are made on demand."""
+        yield from list(self._distinct)
+        while self._unseen:
+            channel = Sketch(self, self._unseen.pop(0))
+            if channel.has_sound and all(_likeness(channel, k) < _ALIKE for k in self._distinct):
+                self._distinct.append(channel)
+                yield channel
+
+    @property
+    def has_sound(self) -> bool:
+        """Whether any channel has."""
+        return any(channel.has_sound for channel in self.distinct())
 
     def read(self, start: int, length: int) -> np.ndarray:
-        """`length` samples from `start`, with zeros outside the recording."""
-        return self._read_all(start, length)[:, self._channel]
-
-    def _read_all(self, start: int, length: int) -> np.ndarray:
+        """`(length, channels)` from `start`, with zeros outside the recording."""
         samples = np.zeros((length, self._channels), np.float32)
         first, last = max(start, 0), min(start + length, self.length)
         if first < last:
@@ -57,27 +60,68 @@ class Sketch:
         return samples
 
     def _liveliness(self) -> np.ndarray:
-        """For each channel, how much the bands' log powers vary. Steady noise gives 0.8."""
-        total, frames = np.zeros((2, self._channels))
+        """For each channel, how much the bands' log powers vary."""
+        total = np.zeros(self._channels)
         excerpt = min(max(self.length, _FRAME), 8 * RATE)
         for start in range(0, self.length, max(excerpt, self.length // 12)):
-            for index, channel in enumerate(self._read_all(start, excerpt).T):
+            for index, channel in enumerate(self.read(start, excerpt).T):
                 power = _band_power(channel[: max(self.length - start, _FRAME)])
                 if len(heard := power[power.min(axis=1) > 0]):
                     total[index] += len(heard) * np.log(heard).std(axis=0).mean()
-                    frames[index] += len(heard)
-        return total / max(frames.max(), 1)
+        return total
 
-    def _features(self, start: int, frames: int) -> np.ndarray:
-        margin = 32
-        power = _band_power(self.read((start - margin) * HOP, (frames + 2 * margin + 1) * HOP))
+
+class Sketch:
+    """One channel of a device.
+
+    Attributes:
+        length: In samples.
+        features: `(frames, BANDS)` log powers less their local mean, which gain control,
+            microphone and room hardly change. Their local power is 1, or 0 in silence.
+        active: For each step, whether it holds more than silence or steady noise.
+    """
+
+    def __init__(self, device: DeviceSketch, channel: int) -> None:
+        self._device, self._channel, self.length = device, channel, device.length
+        frames = self.length // HOP
+        self.features = np.zeros((frames, BANDS), np.float16)
+        self.active = np.zeros(-(-frames // STEP), bool)
+        for start in range(0, frames, _PIECE):
+            change = self._change(start, count := min(_PIECE, frames - start))
+            self.features[start : start + _PIECE] = _features(change)[STEP:-STEP]
+            cells = change[STEP:][: -(-count // STEP) * STEP].reshape(
+                -1, STEP // 4, 4, BANDS // 4, 4
+            )
+            self.active[start // STEP :][: len(cells)] = cells.mean((2, 4)).max((1, 2)) > _RISE
+
+    @property
+    def has_sound(self) -> bool:
+        """Whether it may hold speech."""
+        return bool(self.active.sum() >= min(_LEAST_ACTIVE, len(self.active) // 2 + 1))
+
+    def read(self, start: int, length: int) -> np.ndarray:
+        """`length` samples from `start`, with zeros outside the recording."""
+        return self._device.read(start, length)[:, self._channel]
+
+    def _change(self, start: int, frames: int) -> np.ndarray:
+        """The bands' log powers less their local mean, with a step to spare on either side."""
+        power = _band_power(self.read((start - STEP) * HOP, (frames + 2 * STEP + 1) * HOP))
         heard = (power.max(axis=1, keepdims=True) > 1e-12 * power.mean()).astype(np.float32)
         level = np.log(power + 1e-12 * power.mean() + 1e-35) * heard
-        change = (level - _moving_sum(level, 13) / (_moving_sum(heard, 13) + 1e-6)) * heard
-        # An onset lifts all bands at once. The pattern across them says more about which it is.
-        change -= 0.7 * change.mean(axis=1, keepdims=True)
-        scale = _moving_sum(np.mean(change**2, axis=1, keepdims=True), 31) / 31
-        return (change / np.sqrt(np.maximum(scale, 0) + 0.02))[margin:-margin]
+        return (level - _moving_sum(level, 13) / (_moving_sum(heard, 13) + 1e-6)) * heard
+
+
+def _features(change: np.ndarray) -> np.ndarray:
+    # An onset lifts all bands at once. The pattern across them says more about which it is.
+    change = change - 0.7 * change.mean(axis=1, keepdims=True)
+    scale = _moving_sum(np.mean(change**2, axis=1, keepdims=True), 31) / 31
+    return change / np.sqrt(np.maximum(scale, 0) + 0.02)
+
+
+def _likeness(one: Sketch, other: Sketch) -> float:
+    """The correlation of two channels of a device, wherever `one` is active."""
+    frames = np.repeat(one.active, STEP)[: len(one.features)]
+    return float(np.mean(one.features[frames] * other.features[frames], dtype=np.float32))
 
 
 def _band_power(samples: np.ndarray) -> np.ndarray:

@@ -1,16 +1,14 @@
 """Place every device's pieces on one timeline, from the links between pairs."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
-from tfspatial.audio.sync.link import Link, link
-from tfspatial.audio.sync.sketch import RATE, Sketch
+from tfspatial.audio.sync.link import Links
+from tfspatial.audio.sync.sketch import RATE
 
 _SAME_CUT = 1.5 * RATE  # two links that put a device's cut this close mean the same one
-_UNEXPLAINED = 8 * RATE  # a device with this much unheard by the longest is compared with others
 
 
 @dataclass(frozen=True)
@@ -34,26 +32,19 @@ class Placement:
     pieces: tuple[Piece, ...] = (Piece(0.0, 0.0),)
     drift_ppm: float = 0.0
 
+    def at(self, own_s: float) -> float:
+        """Where a moment of the device's own file lies on the timeline."""
+        piece = next((p for p in reversed(self.pieces) if p.start_s < own_s), self.pieces[0])
+        return piece.at_s + (own_s - piece.start_s) / (1 + self.drift_ppm * 1e-6)
 
-def place(
-    sketches: Sequence[Sketch], on_link: Callable[[int, int], None] = lambda done, total: None
-) -> dict[int, Placement]:
-    """Place the largest group of devices that share sound. The others are missing from the result.
 
-    The result does not depend on the order of `sketches`.
-    """
-    # Equal lengths are put in order by their sound.
-    order = sorted(
-        range(len(sketches)),
-        key=lambda k: (-sketches[k].length, sketches[k].features[:999].tobytes()),
-    )
-    links = _links(sketches, order, on_link)
-    clocks = [(found.shared, *pair, np.log1p(found.runs[0].drift)) for pair, found in links.items()]
-    groups = [_spread(root, clocks) for root in order]
-    group = max(groups, key=lambda g: (len(g) > 1, sum(sketches[k].length for k in g)))
-    # One of a device's samples lasts this many of the timeline's.
-    stretch = {k: float(np.exp(group[k])) for k in order if k in group}
+def place(group: Sequence[int], links: Links) -> dict[int, Placement]:
+    """Place a group of devices that `links` connect, on the clock of the first."""
     links = {pair: found for pair, found in links.items() if pair[0] in group}
+    clocks = [(found.shared, *pair, np.log1p(found.runs[0].drift)) for pair, found in links.items()]
+    logs = _spread(group[0], clocks)
+    # One of a device's samples lasts this many of the timeline's.
+    stretch = {k: float(np.exp(logs[k])) for k in group}
     starts = {k: _piece_starts(k, links) for k in stretch}
 
     def piece(device: int, sample: float) -> tuple[int, int]:
@@ -83,23 +74,7 @@ def place(
     }
 
 
-def _links(
-    sketches: Sequence[Sketch], order: list[int], on_link: Callable[[int, int], None]
-) -> dict[tuple[int, int], Link]:
-    """Link the pairs, longest first. A device that a longer one heard whole adds nothing more."""
-    links = {}
-    explained: set[int] = set()
-    pairs = list(combinations(order, 2))
-    for done, (first, second) in enumerate(pairs):
-        on_link(done, len(pairs))
-        if not explained & {first, second} and (found := link(sketches[first], sketches[second])):
-            links[first, second] = found
-            if sketches[second].length - found.shared < min(_UNEXPLAINED, found.shared):
-                explained.add(second)
-    return links
-
-
-def _piece_starts(device: int, links: dict[tuple[int, int], Link]) -> list[float]:
+def _piece_starts(device: int, links: Links) -> list[float]:
     """0 and the device's cuts, taking each from the strongest link that saw it."""
     starts: list[float] = []
     for (first, second), found in sorted(links.items(), key=lambda item: -item[1].shared):
