@@ -92,6 +92,7 @@ def test_two_columns_are_a_flat_array(tmp_path, text):
         ("[[0.04, 0, 0], ..., [0, 0.04, 0]]", "not one list"),
         ("[[0.04, 0, 0], [0, 0.04]]", "not one list"),
         ("[[0.04, 0", "not one list"),
+        ("[[0.04, []].T", "not one list"),
         ("0.5 * np.array([[0.04, 0], [0, 0.04]])", "not one list"),
         ("np.array([[0.04, 0], [0, 0.04]]) * radius", "not one list"),
         ('{"a": [[0.04, 0], [0, 0.04]], "b": [[0.01, 0], [0, 0.01]]}', "2 lists"),

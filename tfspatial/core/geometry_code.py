@@ -35,7 +35,9 @@ def as_table(text: str, path: Path) -> str:
     elif nested := _NESTED.search(code):
         before, pieces = code[: nested.start()], _ROW.split(code[nested.start() :])
         rows, after = pieces[1::2], pieces[-1]
-        if "".join(pieces[2:-1:2]).strip(" \t\r\n,()") or _ROW.search(before):
+        if (pieces[0].replace("[", "") + "".join(pieces[2:-1:2])).strip(
+            " \t\r\n,()"
+        ) or _ROW.search(before):
             rows = []
     else:
         return text
@@ -44,6 +46,7 @@ def as_table(text: str, path: Path) -> str:
     if (
         not ending
         or re.search(r"[-*/][\s(\[]*$", before)
+        or not all(cells)
         or len({len(row) for row in cells}) != 1
         or not all(re.fullmatch(_NUMBER, cell) for row in cells for cell in row)
         or (ending[3] and not float(ending[3]))
