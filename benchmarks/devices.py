@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -12,9 +13,11 @@ from benchmarks.data import RATE, Data
 from benchmarks.encoding import automatic_gain, encode
 from benchmarks.quality import enhanced, score
 from benchmarks.report import interval, print_head, print_row
+from tfspatial.audio.sync.timeline import Placement
 from tfspatial.simulation import Meeting, record_on_device, simulate_meeting
 
 LEAD_S, SCORED_S = 10, 60  # all devices have started after the first, and are scored on the second
+LOSSES = [(at_s, 0.01) for at_s in range(6, LEAD_S + SCORED_S, 6)]
 
 
 def write_devices(meeting: Meeting, folder: Path, seed: int, *, phones: bool) -> dict[Path, float]:
@@ -52,12 +55,32 @@ def pesq(estimate: np.ndarray, dry: np.ndarray) -> float:
     return float(np.mean([score(*piece)["pesq"] for piece in pieces]))
 
 
+def placed(meeting: Meeting, **device: Any) -> list[Placement]:
+    """Sync two microphones, of which the second is on a `device` that starts a second late."""
+    first, second = meeting.mixture.T[:2]
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = [Path(scratch) / f"{k}.wav" for k in range(3)]
+        soundfile.write(paths[0], first, RATE, "FLOAT")
+        soundfile.write(
+            paths[1], record_on_device(second, RATE, start_s=1, **device), RATE, "FLOAT"
+        )
+        return list(tfspatial.sync_files(paths[:2], paths[2], reporter=tfspatial.Notes()).values())
+
+
+def losses_found(placements: list[Placement]) -> int:
+    return sum(len(placement.pieces) - 1 for placement in placements)
+
+
 def main(data: Path, split: str = "test", count: int = 8) -> None:
     """Four devices in the paper's room at 400 ms, with one talker and with three in turn."""
     corpus, costs, errors, margins = Data(data, split), [], [], []
+    pull_ups, invented, restored = [], 0, 0
     for seed in range(count):
         voices = corpus.some_voices((1, 3)[seed % 2], seed)
         meeting = simulate_meeting(voices, RATE, LEAD_S + SCORED_S, seed=seed, pause_s=(0, 1))
+        pull_ups.append(abs(placed(meeting, drift_ppm=1000)[1].drift_ppm - 1000))
+        invented += losses_found(placed(meeting))
+        restored += losses_found(placed(meeting, gaps_s=LOSSES))
         for phones in (False, True):
             with tempfile.TemporaryDirectory() as scratch:
                 drifts = write_devices(meeting, Path(scratch), seed, phones=phones)
@@ -75,6 +98,11 @@ def main(data: Path, split: str = "test", count: int = 8) -> None:
     print_head("separate devices", "result")
     print_row("PESQ against one synchronous file", interval(costs, sign="+"))
     print_row("drift error, ppm: median, worst", f"{np.median(errors):.2f}, {max(errors):.2f}")
+    print_row("drift error at a pull-up of 0.1%, ppm: worst", f"{max(pull_ups):.2f}")
+    print_row(
+        "losses of 10 ms every 6 s: found; losses found where there is none",
+        f"{restored} of {count * len(LOSSES)}; {invented}",
+    )
     print_row(
         "gain control and 64 kbit/s: PESQ against the best device",
         f"{interval(margins, sign='+')}, worst {min(margins):+.2f}",

@@ -48,6 +48,7 @@ def test_a_table_as_people_write_it(tmp_path, text):
         ("file,offset_samples\na.wav,0\nb 2.wav,4800", "samples"),
         ("a.wav,0\nb 2.wav,1\nb 2.wav,2", "contradict"),
         ("x/a.wav,0\ny/a.wav,1\nb 2.wav,2", "namesake"),
+        ("a.wav\t0\nb 2.wav\t1,500", "two ways"),
         ("a.wav,0\nb 2.wav,1e9", "within a day"),
         ("file,offset,drift\na.wav,0,0\nb 2.wav,1,-1e6", "drift"),
     ],
@@ -64,6 +65,16 @@ def test_starts_in_turn_or_by_name():
     for wrong in ([1], [0, np.nan], [np.inf, np.inf]):
         with pytest.raises(InputError):
             starts(wrong)
+
+
+def test_a_row_for_another_folders_file_is_not_used(tmp_path):
+    for day in ("monday", "tuesday"):
+        (tmp_path / day).mkdir()
+        (tmp_path / day / "café.wav").touch()
+    (table := tmp_path / "starts.csv").write_text("monday/café.wav,1")
+    with pytest.raises(InputError, match="no start"):
+        starts(table, [tmp_path / "tuesday/café.wav"])
+    assert starts({"cafe\u0301.wav": 1}, [tmp_path / "tuesday/café.wav"]) == [0]
 
 
 @quickly

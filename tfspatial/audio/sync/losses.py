@@ -115,7 +115,8 @@ def _offsets(turns: list[_Turn]) -> list[float]:
             and turns[other].talker != turns[k].talker
             and abs(turns[other].stretch_offset - turns[k].stretch_offset) < _LEAP
         ]
-        lag = _elected(np.array(votes), direct_lag(sum(turns[k].run.correlation for k in own)))
+        direct = direct_lag(np.sum([turns[k].run.correlation for k in own], axis=0))
+        lag = _elected(np.array(votes), direct)
         offsets.update({k: turns[k].run.offset + lag for k in own})
 
     # Only a talker who comes back can show a loss. The others follow, outwards from the first.

@@ -1,6 +1,7 @@
 """Starts that the user knows already, as numbers or as a table."""
 
 import os
+import unicodedata
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from operator import eq
@@ -67,10 +68,9 @@ def _names(paths: list[Path], names: list[str], home: Path, source: object) -> l
     def likeness(path: Path, name: str) -> float:
         if os.path.abspath(home / name) == os.path.abspath(path):
             return np.inf
-        given, own = (
-            PurePosixPath(name.replace("\\", "/").casefold()),
-            PurePosixPath(path.absolute().as_posix().casefold()),
-        )
+        given, own = _folded(name), _folded(str(path.absolute()))
+        if len(given.parts) > 1 and os.path.isfile(home / name):  # a namesake in another folder
+            return np.inf if os.path.samefile(home / name, path) else 0
         common = sum(takewhile(bool, map(eq, given.parts[::-1], own.parts[::-1], strict=False)))
         return common or 0.5 * (given.name == own.stem)
 
@@ -83,3 +83,7 @@ def _names(paths: list[Path], names: list[str], home: Path, source: object) -> l
             raise InputError(f"{source} does not tell {path} from its namesake: give whole paths")
         found.append(name)
     return found
+
+
+def _folded(name: str) -> PurePosixPath:
+    return PurePosixPath(unicodedata.normalize("NFKC", name).casefold().replace("\\", "/"))

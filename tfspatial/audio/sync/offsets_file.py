@@ -23,6 +23,7 @@ _NUMBER = re.compile(
     r"([-+]?)((?:\d{1,4}:){0,2})"  # the sign, and any hours and minutes
     r"((?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:e[-+]?\d\d?)?) ?([a-z]*)"
 )
+_THOUSANDS = re.compile(r"\D?[1-9]\d{0,2},\d{3}\b")  # or a decimal comma
 
 
 def write_offsets(path: Path, placements: Mapping[Path, Placement]) -> None:
@@ -45,7 +46,8 @@ def read_offsets(path: Path) -> dict[str, Placement]:
     """Each file's placement, by the name that the table gives it."""
     lines = read_text(path).splitlines()
     # Semicolons and tabs come first, since commas may then be decimal marks.
-    rows = max(([_split(line, mark) for line in lines] for mark in ";\t|, "), key=_evidence)
+    readings = {mark: [_split(line, mark) for line in lines] for mark in ";\t|, "}
+    rows = readings[mark := max(readings, key=lambda mark: _evidence(readings[mark]))]
     top = next((k for k, row in enumerate(rows) if {"file", "offset"} <= set(_columns(row))), -1)
     heads = rows[top] if top >= 0 else ["file", "offset"]
     columns, files = _columns(heads), dict[str, list[tuple[float, ...]]]()
@@ -59,11 +61,15 @@ def read_offsets(path: Path) -> dict[str, Placement]:
         if any(row[len(heads) :]):
             raise InputError(f"{where} has too many cells: name the columns, as file,offset_s")
         cells = {name: (row + [""] * len(heads))[k] for name, (k, _) in columns.items()}
+        if not cells["file"]:
+            raise InputError(f"{where} names no file: name one in each row")
         numbers = []
         for name in ("from", "offset", "drift"):
             cell = cells.get(name) or ("" if name == "offset" else "0")
             if (number := parse_seconds(cell, columns.get(name, (0, ""))[1])) is None:
                 raise InputError(f"{where} has {cell!r} as its {name}: give a number, as 1.5")
+            if mark != ";" and _THOUSANDS.match(cell):
+                raise InputError(f"{cell!r} in {where} could be read in two ways: use a point")
             numbers.append(number)
         files.setdefault(cells["file"], []).append(tuple(numbers))
     if not files:

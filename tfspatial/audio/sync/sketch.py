@@ -13,7 +13,6 @@ STEP = 32  # frames, about a second, that are judged together
 _FRAME = 256
 _PIECE = 4096  # frames handled at once
 _RISE = 1.0  # of the log power in 130 ms and 190 Hz over its local mean, that steady noise lacks
-_LEAST_ACTIVE = 3  # steps; fewer may be the click of a button
 _ALIKE = 0.4  # the correlation of two channels' features from which one stands for both
 
 
@@ -96,8 +95,8 @@ class Sketch:
 
     @property
     def has_sound(self) -> bool:
-        """Whether it may hold speech."""
-        return bool(self.active.sum() >= min(_LEAST_ACTIVE, len(self.active) // 2 + 1))
+        """Whether it may hold speech. The ends may hold the click of a button."""
+        return bool((self.active[1:-2] if self.length > 8 * RATE else self.active).any())
 
     def read(self, start: int, length: int) -> np.ndarray:
         """`length` samples from `start`, with zeros outside the recording."""
