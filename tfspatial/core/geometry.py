@@ -37,12 +37,12 @@ def as_positions(positions: ArrayLike, name: str = "the array") -> np.ndarray:
             f"{name} has the shape {points.shape}: give x, y and z in a row for each of "
             "2 or more microphones"
         )
-    if not np.isfinite(points).all():
+    if not (np.abs(points) < 1e100).all():  # whose square would not be finite
         raise InputError(f"{name} has a position that is not finite: give all of them in metres")
     points = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
     if (size := aperture_m(points)) > MAX_APERTURE_M:
         raise InputError(
-            f"{name} is {size:.4g} m across, which suggests centimetres or millimetres: "
+            f"{name} is {size:.4g} m across, which suggests inches, centimetres or millimetres: "
             f"give the positions in metres, up to {MAX_APERTURE_M:g} m apart"
         )
     if aperture_m(points[:, :2]) < MIN_APERTURE_M:
