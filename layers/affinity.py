@@ -40,7 +40,7 @@ class PlaceAffinity(SignalLayer):
         values -= tf.reduce_mean(values, -1, keepdims=True)
         shape = tf.linalg.set_diag(local, to_complex(values))
         shape = interleave(tf.reshape(shape, [batch, bins, count, mics * mics]))
-        size = tf.sqrt(tf.reduce_sum(tf.square(shape), -1))
+        size = tf.sqrt(tf.maximum(tf.reduce_sum(tf.square(shape), -1), TINY))
         confidence = size / (size + 20)
         shape = tf.transpose(shape / (size + 20)[..., None], [0, 2, 1, 3])
         shape = tf.reshape(shape, [batch, count, -1])

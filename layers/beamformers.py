@@ -33,7 +33,7 @@ def _principal(speech: Tensor, noise: Tensor, reference: int) -> tuple[Tensor, T
     projector += _FAINT * tf.eye(tf.shape(noise)[-1], dtype=noise.dtype)
     for _ in range(_SQUARINGS):
         projector *= to_complex(1 / _trace(projector))[..., None]
-        projector @= projector
+        projector = projector @ projector
     white = tf.linalg.matvec(projector, tf.math.conj(root[..., reference, :]))
     white *= to_complex(tf.math.rsqrt(energy(white) + _FAINT**2))[..., None]
     return tf.linalg.matvec(whiten, white), tf.linalg.matvec(root, white)

@@ -17,7 +17,7 @@ def test_enhance_picks_channels_and_prints_only_remarks(tmp_path, cli, scene, mo
     monkeypatch.setenv("KERAS_BACKEND", "jax")  # as for training, which must not matter here
     audio = np.column_stack([scene.dry, scene.mixture, 0 * scene.dry])
     soundfile.write(tmp_path / "запись [b] 1.wav", audio, RATE, "FLOAT")
-    result = cli("enhance", "запись [b] 1.wav", "-o", "чистый.wav", "--channels", "1-4,5")
+    result = cli("enhance", "запись [b] 1.wav", "-o", "чистый.wav", "--channels", "1-4,5", apart=True)
     monkeypatch.undo()
     assert result.stderr == "channel 5 of запись [b] 1.wav is silent: left out\n"
     assert (
@@ -26,7 +26,7 @@ def test_enhance_picks_channels_and_prints_only_remarks(tmp_path, cli, scene, mo
 
 
 def test_the_demo_runs_all_three_jobs_without_chatter(tmp_path, cli):
-    result = cli("demo", "-o", "out")
+    result = cli("demo", "-o", "out", apart=True)
     enhanced, extracted, diarized = (
         list(map(float, re.findall(r"-?\d+\.\d+", line)))
         for line in result.stdout.splitlines()[1:4]

@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from tfspatial import layers, simulation
+    from tfspatial.audio.options import ReadOptions, WriteOptions
     from tfspatial.audio.reader import read_audio
     from tfspatial.audio.sync.files import sync_files
     from tfspatial.core.arrays import load_array
@@ -69,6 +70,7 @@ _HOMES = {
     "ModelInfo": "extraction.models",
     "Notes": "core.reporting",
     "PSDHistory": "enhancement.dml",
+    "ReadOptions": "audio.options",
     "Region": "extraction.region",
     "Report": "reports.page",
     "Reporter": "core.reporting",
@@ -76,6 +78,7 @@ _HOMES = {
     "Size": "extraction.options",
     "Turn": "core.turns",
     "WPEOptions": "diarization.options",
+    "WriteOptions": "audio.options",
     "array_snr": "evaluation.metrics",
     "build_any_array": "extraction.any_array",
     "build_dml": "enhancement.dml",

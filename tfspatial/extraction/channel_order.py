@@ -71,7 +71,7 @@ def arrivals(
     found = [_pair_delays(segment, sample_rate, reach_s) for segment in segments if segment.any()]
     if not found:
         return [], []
-    delays, peaks = np.moveaxis(found, 1, 0)
+    delays, peaks = np.stack(found, axis=1)
     likeness = np.quantile(peaks, 0.75, axis=0)
     twins = np.tril((likeness > 0.97) & (np.median(np.abs(delays), axis=0) == 0), -1).any(axis=1)
     best = np.max(np.where(likeness > 0.97, 0, likeness), axis=1)

@@ -1,13 +1,13 @@
 """Speech to simulate with: a corpus on disk, or the synthetic speech in the package."""
 
 import csv
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from tfspatial.audio.reader import audio_files, read_audio
+from tfspatial.core.atomic import scratch_folder
 from tfspatial.core.errors import InputError
 
 FOLDER = Path(__file__).parent / "speech"
@@ -30,7 +30,7 @@ def read_voices(folder: Path, sample_rate: int = 16000) -> list[np.ndarray]:
     speakers = [audio_files(path) for path in sorted(Path(folder).glob("*/"))]
     if not any(speakers):
         raise InputError(f"{folder} has no subfolders of speech: give it one for each speaker")
-    with tempfile.TemporaryFile() as file:
+    with scratch_folder() as folder, (folder / "voices").open("w+b") as file:
         ends = []
         for paths in filter(None, speakers):
             for path in paths:
