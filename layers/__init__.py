@@ -8,17 +8,17 @@ The extraction layers are written in `keras.ops`. The others exist only under Te
 
 import keras
 
-from .calibration import MatchChannels, RestoreSpectrum
-from .distance import DREG, GaussianDistance
-from .film import CrossBandFiLM, NarrowBandFiLM
-from .region_mask import MaskedSum, RegionMask
-from .scaling import ScaleBack, ScaleByReference, TrainedRange
-from .spatialnet import CrossBandBlock, FullBandMaps, NarrowBandBlock
-from .steering import SteeredFeatures
-from .stft import STFT, InverseSTFT
-from .tdeg import TDEG, DirectionGain
-from .votes import DirectionScores
-from .wiener import FitFeatures, StackFrames, WienerFit
+from .chains.any_array.calibration import MatchChannels, RestoreSpectrum
+from .chains.any_array.steering import SteeredFeatures
+from .chains.any_array.votes import DirectionScores
+from .chains.any_array.wiener import FitFeatures, StackFrames, WienerFit
+from .chains.published.scaling import ScaleBack, ScaleByReference, TrainedRange
+from .conditioning.distance import DREG, GaussianDistance
+from .conditioning.film import CrossBandFiLM, NarrowBandFiLM
+from .conditioning.tdeg import TDEG, DirectionGain
+from .networks.region_mask import MaskedSum, RegionMask
+from .networks.spatialnet import CrossBandBlock, FullBandMaps, NarrowBandBlock
+from .spectral.stft import STFT, InverseSTFT
 
 __all__ = [
     "DREG",
@@ -47,41 +47,41 @@ __all__ = [
 ]
 
 if keras.backend.backend() == "tensorflow":
-    from .affinity import PlaceAffinity, PlaceGroups
-    from .beamformers import GEV, RTF, DelayAndSum, MultichannelWiener, SoudenMVDR
-    from .best_channels import BestChannels
-    from .features import GCCPHAT, LogPower, PhaseDifferences
-    from .feed import DelayFeed
-    from .frames import FrameStride, SegmentGain
-    from .gaps import FillGaps
-    from .gevd import OnlineGEVD
-    from .lcmv import LCMV, BeamSum
-    from .level import RestoreLevel, TalkerLevel
-    from .likelihood import DMLLogLikelihood
-    from .masking import ApplyMask, SpatialCovariance
-    from .mvdr import MVDR, ApplyWeights
-    from .noise_psd import NoisePSD
-    from .normalise import NormaliseChannels
-    from .postfilter import PostFilter
-    from .presence import SpeechPresence
-    from .reference import (
+    from .beamforming.beamformers import GEV, RTF, DelayAndSum, MultichannelWiener, SoudenMVDR
+    from .beamforming.gevd import OnlineGEVD
+    from .beamforming.lcmv import LCMV, BeamSum
+    from .beamforming.masking import ApplyMask, SpatialCovariance
+    from .beamforming.mvdr import MVDR, ApplyWeights
+    from .beamforming.steering_vector import SteeringVector
+    from .beamforming.weighted_noise import WeightedNoise
+    from .chains.dml.likelihood import DMLLogLikelihood
+    from .chains.dml.noise_psd import NoisePSD
+    from .chains.weighted.affinity import PlaceAffinity, PlaceGroups
+    from .chains.weighted.level import RestoreLevel, TalkerLevel
+    from .chains.weighted.postfilter import PostFilter
+    from .chains.weighted.presence import SpeechPresence
+    from .chains.weighted.reference import (
         LastChoice,
         ReferenceChoice,
         ReferenceMix,
         ReferencePower,
         ReferenceResponse,
     )
-    from .ripple import Fingerprint, PairDelays, SpectralRipple
-    from .screen import ChannelScreen
-    from .speech_mask import SpeechMask
-    from .steering_vector import SteeringVector
-    from .talker_gain import TalkerGain
-    from .talkers import TalkerActivity, TalkerSteering
-    from .tracking import TrackingGEVD
-    from .voice import VoiceSketch
-    from .weighted_noise import WeightedNoise
-    from .window_filters import WindowFilters
-    from .wpe import WPE
+    from .chains.weighted.talker_gain import TalkerGain
+    from .chains.weighted.talkers import TalkerActivity, TalkerSteering
+    from .chains.weighted.tracking import TrackingGEVD
+    from .channels.best_channels import BestChannels
+    from .channels.feed import DelayFeed
+    from .channels.gaps import FillGaps
+    from .channels.normalise import NormaliseChannels
+    from .channels.screen import ChannelScreen
+    from .dereverberation.window_filters import WindowFilters
+    from .dereverberation.wpe import WPE
+    from .features.mask_inputs import GCCPHAT, LogPower, PhaseDifferences
+    from .features.ripple import Fingerprint, PairDelays, SpectralRipple
+    from .features.voice import VoiceSketch
+    from .networks.speech_mask import SpeechMask
+    from .spectral.frames import FrameStride, SegmentGain
 
     __all__ += [
         "GCCPHAT",

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from .base import Tensor
+from tfspatial.layers.base import Tensor
 
 
 def power(z: Tensor) -> Tensor:

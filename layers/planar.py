@@ -7,7 +7,7 @@ The any-array layers work on the first `BINS` bins of 64 ms frames, pooled into 
 import numpy as np
 from keras import ops
 
-from .base import Tensor, join
+from tfspatial.layers.base import Tensor, join
 
 # Bins, and bins to a band: single ones to 2 kHz, which hold most of speech's energy.
 _SECTIONS = ((128, 1), (128, 4), (256, 8))

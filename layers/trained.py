@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .postfilter import PostFilter
-from .presence import SpeechPresence
+from tfspatial.layers.chains.weighted.postfilter import PostFilter
+from tfspatial.layers.chains.weighted.presence import SpeechPresence
 
 SHIPPED = Path(__file__).parent / "weights"
 ACTIVITY = SHIPPED / "activity.npz"  # the `SpeechPresence` that the diarizer is calibrated to

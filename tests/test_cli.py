@@ -17,7 +17,9 @@ def test_enhance_picks_channels_and_prints_only_remarks(tmp_path, cli, scene, mo
     monkeypatch.setenv("KERAS_BACKEND", "jax")  # as for training, which must not matter here
     audio = np.column_stack([scene.dry, scene.mixture, 0 * scene.dry])
     soundfile.write(tmp_path / "запись [b] 1.wav", audio, RATE, "FLOAT")
-    result = cli("enhance", "запись [b] 1.wav", "-o", "чистый.wav", "--channels", "1-4,5", apart=True)
+    result = cli(
+        "enhance", "запись [b] 1.wav", "-o", "чистый.wav", "--channels", "1-4,5", apart=True
+    )
     monkeypatch.undo()
     assert result.stderr == "channel 5 of запись [b] 1.wav is silent: left out\n"
     assert (

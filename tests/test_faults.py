@@ -8,7 +8,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 import tfspatial
 from tests.helpers import RATE, difference_db, enhance, level_db, span, stoi
 from tfspatial import layers
-from tfspatial.layers.swing import Swing
+from tfspatial.layers.channels.swing import Swing
 from tfspatial.simulation import Room, simulate_scene
 
 

@@ -5,7 +5,7 @@ import pytest
 from tests.helpers import complex_noise
 from tfspatial import layers
 from tfspatial.layers import algebra
-from tfspatial.layers.gevd import principal_vector
+from tfspatial.layers.beamforming.gevd import principal_vector
 
 
 @pytest.mark.parametrize("name", layers.__all__)

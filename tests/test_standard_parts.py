@@ -13,8 +13,19 @@ from tests.helpers import RATE, complex_noise, difference_db
 from tfspatial import layers
 from tfspatial.core.geometry import circle, direction
 
-PARTS = """ApplyMask DelayAndSum GCCPHAT GEV LogPower MultichannelWiener PhaseDifferences RTF
-SoudenMVDR SpatialCovariance SteeringVector""".split()
+PARTS = [
+    "ApplyMask",
+    "DelayAndSum",
+    "GCCPHAT",
+    "GEV",
+    "LogPower",
+    "MultichannelWiener",
+    "PhaseDifferences",
+    "RTF",
+    "SoudenMVDR",
+    "SpatialCovariance",
+    "SteeringVector",
+]
 
 
 def outer(y):

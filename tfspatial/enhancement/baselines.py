@@ -19,7 +19,7 @@ from tfspatial.enhancement import weighted as _weighted
 from tfspatial.enhancement.options import DMLOptions
 from tfspatial.layers import trained
 from tfspatial.layers.algebra import outer_sum, to_complex
-from tfspatial.layers.gevd import principal_vector
+from tfspatial.layers.beamforming.gevd import principal_vector
 from tfspatial.simulation.scenes import Scene
 
 Filter = Callable[[np.ndarray], np.ndarray]

@@ -9,8 +9,8 @@ from tfspatial import layers
 from tfspatial.enhancement.continuity import Continuity
 from tfspatial.enhancement.options import EnhanceOptions
 from tfspatial.layers.base import Tensor
-from tfspatial.layers.screen import Verdict
-from tfspatial.layers.swing import Swing
+from tfspatial.layers.channels.screen import Verdict
+from tfspatial.layers.channels.swing import Swing
 from tfspatial.streaming.step import BlockStep, Carried, usable_channels
 
 # Long enough for WPE, and short enough to follow a changing noise. Its frames are whole segments.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfspatial.layers.base import Tensor
-from tfspatial.layers.screen import Verdict
-from tfspatial.layers.speech_level import decibels
-from tfspatial.layers.talker_gain import STATE, main_level
+from tfspatial.layers.chains.weighted.speech_level import decibels
+from tfspatial.layers.chains.weighted.talker_gain import STATE, main_level
+from tfspatial.layers.channels.screen import Verdict
 
 _WHOLE = 0.9  # of a block: a channel that sounds for less may be gated, and tells no gain
 

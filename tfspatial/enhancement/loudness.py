@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfspatial.layers.base import TINY, Tensor
-from tfspatial.layers.speech_level import decibels
+from tfspatial.layers.chains.weighted.speech_level import decibels
 
 CEILING = 10 ** (-1.5 / 20)  # the usual limit is -1 dBTP, and codecs overshoot
 _OVERSAMPLING, _TAPS = 8, 32

@@ -12,7 +12,7 @@ from tfspatial.extraction.any_array import at_rate
 from tfspatial.extraction.models import ModelInfo
 from tfspatial.layers import DirectionScores
 from tfspatial.layers.base import TINY, Tensor
-from tfspatial.layers.screen import Verdict
+from tfspatial.layers.channels.screen import Verdict
 from tfspatial.streaming.step import BlockStep, Carried, usable_channels
 
 _ANY_ARRAY_BLOCK_S, _PUBLISHED_BLOCK_S = 12.0, 4.0

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.reporting import Reporter, clock
-from tfspatial.layers.screen import Verdict
+from tfspatial.layers.channels.screen import Verdict
 from tfspatial.streaming.step import BlockStep, Carried
 
 _FAULTS = {

@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from tfspatial.layers import ChannelScreen
 from tfspatial.layers.base import Tensor
-from tfspatial.layers.normalise import HOP_S, swinging
-from tfspatial.layers.screen import Verdict
-from tfspatial.layers.swing import Swing
+from tfspatial.layers.channels.normalise import HOP_S, swinging
+from tfspatial.layers.channels.screen import Verdict
+from tfspatial.layers.channels.swing import Swing
 
 OVERLAP_S = 0.5
 _FEWEST_CHANNELS, _MOST_CHANNELS = 4, 32  # where they are limited; covariances grow as the square

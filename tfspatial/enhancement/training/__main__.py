@@ -16,7 +16,7 @@ from tfspatial.enhancement.training import examples
 from tfspatial.enhancement.training.rooms import random_responses
 from tfspatial.enhancement.training.scenes import SceneSource
 from tfspatial.layers import trained
-from tfspatial.layers.speech_mask import BANDS
+from tfspatial.layers.networks.speech_mask import BANDS
 
 ROOMS, BATCH, CLIP_FRAMES, EPOCH_STEPS = 200, 8, 128, 500
 

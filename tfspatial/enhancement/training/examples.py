@@ -11,7 +11,7 @@ from tfspatial.enhancement import weighted
 from tfspatial.enhancement.training.rooms import RATE
 from tfspatial.layers.algebra import diagonal, power
 from tfspatial.layers.base import TINY, Tensor
-from tfspatial.layers.speech_mask import BANDS, to_bands
+from tfspatial.layers.networks.speech_mask import BANDS, to_bands
 
 COMPRESSION = 0.3  # of magnitudes, about as loudness grows
 

@@ -1,0 +1,1 @@
+"""Covariances, steering vectors, and the beamformers that are made of them."""

@@ -1,0 +1,120 @@
+"""The noise covariance, read where the beamformer hears little."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+
+from tfspatial.layers.algebra import (
+    diagonal,
+    energy,
+    load,
+    neighbourhood,
+    outer_sum,
+    power,
+    to_complex,
+    transform,
+    whitening,
+)
+from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
+from tfspatial.layers.beamforming.gevd import principal_vector
+
+
+def beam_and_total(spectrum: Tensor, covariance: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    """Each point's power in the principal GEVD beam, and in all directions, over the noise."""
+    _, whiten = whitening(noise)
+    white = transform(spectrum, whiten)
+    beam = principal_vector(tf.matmul(whiten, covariance @ whiten, adjoint_a=True))
+    return power(transform(white, beam[..., None])[..., 0]), energy(white)
+
+
+@register
+class WeightedNoise(SignalLayer):
+    """Estimate the full noise covariance `Φ` from speech and noise together.
+
+    Speech is sparse, so most points hold noise alone. Each iteration takes `Φ` as the mean of
+    `y yᴴ`, weighted by `1 / max(m, knee) ** exponent`. `m` is the power over the noise in the
+    point's neighbours: 3 frames by 5 bins, less the point itself, whose own noise must not set
+    its weight. That power is read in the GEVD beam, and in all directions, where a second
+    talker shows.
+
+    Call it on a spectrum, `(batch, bins, frames, mics)`, or on `[spectrum, absence]`, where
+    `absence`, the noise's share of each point, scales the weights by its fourth power. Returns
+    `(batch, bins, mics, mics)`.
+
+    Args:
+        iterations: Rounds of weighting.
+        knee: Below this `m`, all points count alike.
+        exponent: How fast the weight falls above it.
+        loading: Share by which the diagonal is raised, against errors in the steering.
+        shrinkage: Clear the off-diagonals unless their coherence is this many times what
+            chance gives. Microphones' own noises are independent, and false coherence costs.
+    """
+
+    def __init__(
+        self,
+        iterations: int = 4,
+        *,
+        knee: float = 1.0,
+        exponent: int = 2,
+        loading: float = 0.02,
+        shrinkage: float = 0.0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if iterations < 1:
+            raise ValueError(f"Expected at least one iteration. Received: {iterations}")
+        self.iterations = iterations
+        self.knee = knee
+        self.exponent = exponent
+        self.loading = loading
+        self.shrinkage = shrinkage
+
+    def call(self, inputs: Tensor | list[Tensor]) -> Tensor:
+        spectrum, absence = inputs if isinstance(inputs, list | tuple) else (inputs, None)
+        mics = tf.cast(tf.shape(spectrum)[-1], tf.float32)
+        heard = tf.cast(energy(spectrum) > 0, tf.float32)  # digital silence is not noise
+        neighbours = tf.maximum(neighbourhood(heard[:, :1], 1, 3) * 5 - 1, 1.0)
+        covariance = _mean_outer(spectrum, heard, 1e-4)
+        if absence is None:
+            prior = heard
+            noise = tf.linalg.diag(to_complex(0.75 / diagonal(tf.linalg.inv(covariance))))
+        else:
+            prior = heard * tf.square(tf.square(absence + 0.01))
+            noise = _mean_outer(spectrum, prior, self.loading)
+        for _ in range(self.iterations):
+            beam, total = beam_and_total(spectrum, covariance, noise)
+            # Without the network's help, either sign of speech must be enough.
+            level = (
+                tf.maximum(beam, total / mics)
+                if absence is None
+                else 0.3 * beam + 0.7 * total / mics
+            )
+            around = (neighbourhood(level, 5, 3) - level) / neighbours
+            weights = prior / math.prod([tf.maximum(around, self.knee)] * self.exponent)
+            noise = _mean_outer(spectrum, weights, self.loading)
+        return _shrunk(noise, weights, self.shrinkage) if self.shrinkage else noise
+
+    def compute_output_spec(self, inputs: Tensor | list[Tensor]) -> Tensor:
+        return like(inputs[0] if isinstance(inputs, list | tuple) else inputs, 0, 1, 3, 3)
+
+
+def _mean_outer(spectrum: Tensor, weights: Tensor, loading: float) -> Tensor:
+    covariance = outer_sum(spectrum, weights / (tf.reduce_sum(weights, -1, True) + TINY))
+    # A channel's empty band holds only leakage, which whitening would blow up.
+    values = diagonal(covariance)
+    floor = 1e-5 * tf.reduce_max(values, -1, True) + 1e-7 * tf.reduce_mean(values, (1, 2), True)
+    return load(tf.linalg.set_diag(covariance, to_complex(values + floor)), loading)
+
+
+def _shrunk(noise: Tensor, weights: Tensor, times: float) -> Tensor:
+    """Scale the off-diagonals by the share of their coherence that chance does not explain."""
+    mics = tf.cast(tf.shape(noise)[-1], tf.float32)
+    values = diagonal(noise)
+    unit = to_complex(tf.math.rsqrt(values))
+    coherence = tf.reduce_sum(power(noise * unit[..., None] * unit[..., None, :]), (2, 3)) - mics
+    shares = weights / (tf.reduce_sum(weights, -1, True) + TINY)
+    by_chance = times * mics * (mics - 1) * tf.reduce_sum(tf.square(shares), -1)
+    coherence, by_chance = (neighbourhood(x[..., None], 3, 1) for x in (coherence, by_chance))
+    kept = 1 - tf.square(by_chance / tf.maximum(coherence, by_chance + TINY))
+    return tf.linalg.set_diag(noise * to_complex(kept[..., None]), to_complex(values))

@@ -1,0 +1,1 @@
+"""The any-array extractor's own layers."""

@@ -1,0 +1,73 @@
+"""Blind calibration of a compact array, and the way back to microphone 0's scale."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from tfspatial.layers import planar
+from tfspatial.layers.base import TINY, SignalLayer, Tensor, join, register
+from tfspatial.layers.planar import BINS
+
+_OCTAVES = np.log2(np.maximum(np.arange(BINS), 4))
+_NEAR = np.exp(-0.5 * ((_OCTAVES - np.arange(3, 10)[:, None]) / 0.7) ** 2).astype("float32")
+_SMOOTH, _SPREAD = _NEAR * (np.arange(BINS) >= 4), (_NEAR / _NEAR.sum(axis=0)).T
+
+
+@register
+class MatchChannels(SignalLayer):
+    """Give all microphones the polarity and smooth level of the first, and each bin unit power.
+
+    Microphones a few centimetres apart hear equally much, so what differs is their gain.
+
+    Takes a spectrum of 64 ms frames at any rate. Returns planes, `(batch, BINS, 2 · mics,
+    frames)`, and the scale that they were divided by, `(batch, BINS, 1, 1)`.
+    """
+
+    def call(self, spectrum: Tensor) -> tuple[Tensor, Tensor]:
+        planes = planar.to_planes(spectrum[:, :BINS])
+        if (missing := BINS - spectrum.shape[1]) > 0:
+            planes = ops.pad(planes, [[0, 0], [0, missing], [0, 0], [0, 0]])
+        power = sum(planar.parts(ops.mean(ops.square(planes), axis=3)))
+        floor = 1e-7 * ops.mean(power, axis=1, keepdims=True) + TINY
+        power += floor
+        heard = 1 - ops.max(floor / power, axis=2, keepdims=True)
+        ratio = ops.log(power / power[..., :1])
+        ratio = ops.matmul(_SMOOTH, heard * ratio) / (ops.matmul(_SMOOTH, heard) + 1e-3)
+        scale = ops.sqrt(power[..., :1])
+        gain = ops.exp(-0.5 * ops.matmul(_SPREAD, ratio)) / scale
+
+        # From 60 to 300 Hz, sound is in phase across the array.
+        bass = planes[:, 4:20] * ops.tile(gain[:, 4:20], (1, 1, 2))[..., None]
+        agreement = ops.mean(ops.real(planar.correlate(bass, planar.first_channel(bass))), (1, 3))
+        inverted = agreement < -0.1 * agreement[:, :1]
+        gain *= ops.where(inverted, -1.0, 1.0)[:, None]
+        return planes * ops.tile(gain, (1, 1, 2))[..., None], scale[..., None]
+
+    def compute_output_spec(self, spectrum: Tensor) -> Any:
+        batch = spectrum.shape[0]
+        return keras.KerasTensor((batch, BINS, None, None)), keras.KerasTensor((batch, BINS, 1, 1))
+
+
+@register
+class RestoreSpectrum(SignalLayer):
+    """Undo `MatchChannels`: `[estimate, scale, spectrum]` to `(batch, bins, frames)`.
+
+    Above 8 kHz, microphone 0 gets the gain that the estimate has from 5 to 8 kHz.
+    """
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        estimate, scale, spectrum = inputs
+        real, imag = ops.unstack(estimate * scale, 2, axis=2)
+        speech, heard = join(real, imag), spectrum[..., 0]
+        if heard.shape[1] <= BINS:
+            return speech[:, : heard.shape[1]]
+        kept = ops.mean(planar.energy(estimate[:, 320:]), axis=1)
+        given = ops.square(ops.abs(heard[:, 320:BINS]) / scale[:, 320:, 0])
+        gain = ops.stop_gradient(ops.minimum(ops.sqrt(kept / (ops.mean(given, 1, True) + TINY)), 1))
+        high = heard[:, BINS:]
+        return ops.concatenate([speech, join(ops.real(high) * gain, ops.imag(high) * gain)], axis=1)
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return keras.KerasTensor(inputs[2].shape[:3], "complex64")

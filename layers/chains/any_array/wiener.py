@@ -1,0 +1,88 @@
+"""The linear filter that comes closest to an estimate of the talker."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from tfspatial.layers import planar
+from tfspatial.layers.base import SignalLayer, Tensor, like, register
+from tfspatial.layers.planar import GROUP, POSITIONS
+
+
+@register
+class StackFrames(SignalLayer):
+    """Add delayed copies of each channel of planes as further channels.
+
+    Args:
+        delays: In frames. A negative one looks ahead.
+    """
+
+    def __init__(self, delays: tuple[int, ...] = (0, 1, 2), **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.delays = delays
+
+    def call(self, planes: Tensor) -> Tensor:
+        frames, most = ops.shape(planes)[3], max(map(abs, self.delays))
+        padded = planar.parts(ops.pad(planes, [[0, 0], [0, 0], [0, 0], [most, most]]))
+        return ops.concatenate(
+            [part[..., most - k : most - k + frames] for part in padded for k in self.delays],
+            axis=2,
+        )
+
+    def compute_output_spec(self, planes: Tensor) -> Tensor:
+        return keras.KerasTensor((*planes.shape[:2], None, planes.shape[3]))
+
+
+@register
+class WienerFit(SignalLayer):
+    """A multichannel Wiener filter for each bin, fitted to an estimate by weighted least squares.
+
+    What the estimate has that no filter of the microphones can give is mostly its error.
+    Loud frames weigh less, or a few of them would decide the filter.
+    Call it on `[planes, microphone, estimate]`. It returns the filter's output.
+    """
+
+    def __init__(self, loading: float = 1e-4, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.loading = loading
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        planes, heard, estimate = inputs
+        loudness = planar.energy(estimate) + 0.1 * planar.energy(heard) + 0.02
+        weights = ops.stop_gradient(ops.rsqrt(loudness))
+        covariance = planar.load(planar.correlate(planes * weights, planes), self.loading)
+        return planar.apply(
+            ops.solve(covariance, planar.correlate(planes, estimate * weights)), planes
+        )
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return like(inputs[1])
+
+
+@register
+class FitFeatures(SignalLayer):
+    """Compare three signals, `[microphone, fit, estimate]`, as a network's channels."""
+
+    COUNT = 7
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        heard, fit, estimate = inputs
+        products = [planar.energy(x) for x in inputs] + [
+            planar.inner(fit, x) for x in (heard, estimate)
+        ]
+        of_heard, of_fit, of_estimate, with_heard, with_estimate = ops.split(
+            planar.to_bands(ops.concatenate(products, axis=2)), 5, axis=2
+        )
+        rest = ops.relu(of_heard + of_fit - 2 * with_heard)
+        error = ops.relu(of_estimate + of_fit - 2 * with_estimate)
+        features = [
+            planar.log_level(ops.concatenate([of_fit, of_estimate, rest, error], axis=2)),
+            4 * of_fit / (of_fit + rest + 1e-4) - 2,
+            4 * with_heard / (of_fit + of_heard + 1e-4) - 1,
+            4 * with_estimate / (of_fit + of_estimate + 1e-4) - 1,
+        ]
+        return planar.to_positions(features, self.COUNT)
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return keras.KerasTensor((inputs[0].shape[0], POSITIONS, None, GROUP * self.COUNT))

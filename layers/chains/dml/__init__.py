@@ -1,0 +1,1 @@
+"""DML-GEVD's weight and objective."""

@@ -1,0 +1,48 @@
+"""The deterministic maximum-likelihood objective."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+
+from tfspatial.layers.algebra import power
+from tfspatial.layers.base import SignalLayer, Tensor, like, register
+
+
+@register
+class DMLLogLikelihood(SignalLayer):
+    """`−Σ_t [P log π + log det Φ + e_tᴴ Φ⁻¹ e_t]`, with `e_t = y_t − h_t ŝ_t`.
+
+    Call it on `[spectrum, steering, speech, psd]`, the input and the outputs of `OnlineGEVD`,
+    `MVDR` and `NoisePSD`. The layer adds the negative log-likelihood,
+    per bin and frame, to the model's loss, so `model.fit` needs no labels. It hands `speech` on
+    unchanged, which keeps it on the way to the model's output.
+
+    Args:
+        bounded: Also subtract `T log(mean_t |ŝ_t|² h_tᴴ Φ⁻¹ h_t)`. The published likelihood
+            grows without end as one `σ²` goes to zero. With this term it is the likelihood of
+            factor analysis, whose maximum lies at the true PSDs.
+    """
+
+    def __init__(self, bounded: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.bounded = bounded
+
+    def log_likelihood(self, inputs: list[Tensor]) -> Tensor:
+        """The mean over the frames, for each bin: `(batch, bins)`."""
+        spectrum, steering, speech, psd = inputs
+        precision = 1 / psd[:, :, None]
+        error = spectrum - steering * speech[..., None]
+        cost = tf.reduce_sum(tf.math.log(math.pi * psd), -1)
+        cost += tf.reduce_mean(tf.reduce_sum(power(error) * precision, -1), -1)
+        if self.bounded:
+            snr = power(speech) * tf.reduce_sum(power(steering) * precision, -1)
+            cost += tf.math.log(tf.reduce_mean(snr, -1) + 1e-12)
+        return -cost
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        self.add_loss(-tf.reduce_mean(self.log_likelihood(inputs)))
+        return inputs[2]
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return like(inputs[2])

@@ -1,0 +1,1 @@
+"""The published extractor's own layers."""

@@ -1,0 +1,174 @@
+"""Which microphone the output should sound like."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tfspatial.layers.algebra import by_talker, diagonal, for_talkers, per_frame, power, to_complex
+from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
+
+_SPEECH_BINS = slice(6, 448)  # 100 Hz to 7 kHz
+
+
+def _microphone_snr(steering: Tensor, snr: Tensor, noise: Tensor) -> Tensor:
+    return power(steering) * snr[..., None] / for_talkers(diagonal(noise), snr)[:, :, None]
+
+
+@register
+class ReferenceChoice(SignalLayer):
+    """Choose, for each segment, the microphone with the best estimated SNR.
+
+    A change of microphone shifts the timing by the sound's travel time, so changes are made
+    to pay, and the best path is found by Viterbi's algorithm.
+
+    Call it on `[steering, snr, noise, previous]`: the outputs of `TrackingGEVD`, the noise
+    covariance, and the last block's one-hot choice, `(batch, mics)`, or zeros. Returns the
+    one-hot choices, `(batch, segments, mics)`. Given `TalkerSteering`'s outputs instead, it
+    chooses for each talker.
+
+    Args:
+        switch_cost: What a change must gain, in decibels times segments.
+        margin_db: By how much another microphone must beat the last block's to count as better.
+    """
+
+    def __init__(self, switch_cost: float = 6.0, margin_db: float = 0.4, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.switch_cost = switch_cost
+        self.margin_db = margin_db
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        steering, snr, noise, previous = inputs
+        previous = for_talkers(previous, snr)
+        ratio = _microphone_snr(steering, snr, noise)[:, _SPEECH_BINS]
+        # Each bin counts by how well the array hears the talker there.
+        audible = (snr / (snr + 4))[:, _SPEECH_BINS, :, None]
+        score_db = 4.343 * tf.reduce_sum(audible * tf.math.log(ratio + 0.1), 1)
+        score_db /= tf.reduce_sum(audible, 1) + 10
+        score_db = tf.transpose(score_db + self.margin_db * previous[:, None], [1, 0, 2])
+
+        def forward(total: Tensor, score: Tensor) -> Tensor:
+            return score + tf.maximum(total, tf.reduce_max(total, -1, True) - self.switch_cost)
+
+        def backward(later: Tensor, total: Tensor) -> Tensor:
+            best = tf.argmax(total + self.switch_cost * later, -1)
+            return tf.one_hot(best, tf.shape(total)[-1])
+
+        start = self.switch_cost * previous + tf.zeros_like(score_db[0])
+        totals = tf.scan(forward, score_db, start)
+        return tf.transpose(tf.scan(backward, totals, 0 * start, reverse=True), [1, 0, 2])
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return like(inputs[0], 0, 2, 3, dtype="float32")
+
+
+@register
+class ReferenceResponse(SignalLayer):
+    """The factor `h_ref` that turns the beam into the speech at the chosen microphone.
+
+    Call it on `[steering, snr, noise, choice, gains]`, where `gains`, `(batch, mics)`, undoes
+    any scaling of the channels. Returns `(batch, bins, segments)`.
+
+    Args:
+        smooth: Early reflections comb each microphone's response in a different way. Replace
+            the reference's comb by the mean of all, keeping its phase and its broad shape.
+        by_snr: In that mean, weigh by the SNR. A near microphone has little comb.
+    """
+
+    def __init__(self, smooth: bool = False, by_snr: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.smooth = smooth
+        self.by_snr = by_snr
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        steering, snr, noise, choice, gains = inputs
+        gains, floor = for_talkers(gains, snr), for_talkers(diagonal(noise), snr)
+        response = tf.reduce_sum(steering * to_complex(choice * gains[:, None])[:, None], -1)
+        if not self.smooth:
+            return response
+        heard = power(steering) * (snr[..., None] + 0.1)
+        around = tf.nn.avg_pool2d(heard, (41, 1), 1, "SAME") + TINY
+        comb = heard / around
+        trust = around / (around + 0.3 * floor[:, :, None])
+        if self.by_snr:
+            trust *= around / floor[:, :, None]
+        mean = tf.reduce_sum(trust * comb, -1) / (tf.reduce_sum(trust, -1) + TINY)
+        own = tf.reduce_sum(comb * choice[:, None], -1)
+        return response * to_complex(tf.sqrt(tf.minimum((mean + TINY) / (own + TINY), 100.0)))
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return like(inputs[0], 0, 1, 2)
+
+
+@register
+class ReferencePower(SignalLayer):
+    """The power of the speech, with its reverberation, at the chosen microphone.
+
+    Call it on `[spectrum, absence, choice, gains]`, with `absence` from `SpeechPresence`.
+    Returns `(batch, frames)`. With several talkers, add `TalkerSteering`'s outputs to the inputs:
+    each talker then gets their own share of their microphone's power.
+
+    Args:
+        segment: Frames in a segment.
+    """
+
+    def __init__(self, segment: int = 8, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.segment = segment
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        spectrum, absence, choice, gains, *talkers = inputs
+        each = tf.reduce_sum(power(spectrum) * tf.nn.relu(1 - absence)[..., None], 1)
+        each = for_talkers(each * tf.square(gains)[:, None], choice)
+        if talkers:
+            steering, snr = talkers
+            heard = tf.reduce_sum(power(steering) * snr[..., None], 1)
+            choice *= heard / (for_talkers(tf.reduce_sum(by_talker(heard, gains), 1), snr) + TINY)
+        chosen = tf.gather(choice, tf.range(tf.shape(each)[1]) // self.segment, axis=1)
+        return tf.reduce_sum(each * chosen, -1)
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return keras.KerasTensor((inputs[2].shape[0], inputs[0].shape[2]))
+
+
+@register
+class ReferenceMix(SignalLayer):
+    """Leave some of the chosen microphones in the output, to bound how far noise is turned down.
+
+    Call it on `[output, spectrum, choice, activity, gains, talker_gains]`: the speech, the
+    spectrum before any filter, the outputs of `ReferenceChoice` and `TalkerActivity`, and the
+    gains of `NormaliseChannels` and `TalkerGain`.
+
+    Args:
+        segment: Frames in a segment.
+        strength_db: How far the microphones are turned down. At 0 they replace the output.
+    """
+
+    def __init__(self, segment: int = 16, strength_db: float = 12.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.segment = segment
+        self.strength_db = strength_db
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        output, spectrum, choice, activity, gains, talker_gains = inputs
+        used = tf.reduce_max(by_talker(choice * (activity * talker_gains)[..., None], gains), 1)
+        used = per_frame(tf.transpose(used, [0, 2, 1]), self.segment, tf.shape(output)[-1])
+        used = to_complex(tf.transpose(used, [0, 2, 1]) * gains[:, None])
+        microphones = tf.reduce_sum(spectrum * used[:, None], -1)
+        return output + 10 ** (-self.strength_db / 20) * (microphones - output)
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return like(inputs[0])
+
+
+@register
+class LastChoice(SignalLayer):
+    """The microphone at a block's end, `(batch, mics)`, from `[choice, activity, previous]`."""
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        choice, activity, previous = inputs
+        speaking = tf.argmax(by_talker(activity[:, -1], previous), 1)
+        return tf.gather(by_talker(choice[:, -1], previous), speaking, batch_dims=1)
+
+    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
+        return like(inputs[2])

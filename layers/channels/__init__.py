@@ -1,0 +1,1 @@
+"""Real channels made fit to use: levels, gaps, faults and feeds."""

@@ -1,0 +1,1 @@
+"""Direction and distance as inputs of a network."""

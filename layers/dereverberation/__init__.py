@@ -1,0 +1,1 @@
+"""Linear prediction of the late reverberation."""

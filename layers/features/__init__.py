@@ -1,0 +1,1 @@
+"""What a network or a clustering reads from a spectrum."""

@@ -1,0 +1,1 @@
+"""Between waveforms, frames and coarser steps of time."""
