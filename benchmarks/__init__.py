@@ -1,1 +1,1 @@
-"""Commands that measure the figures in docs/benchmarks.md: `python -m benchmarks.NAME`."""
+"""Commands that measure the figures in docs/benchmarks/: `python -m benchmarks.NAME`."""

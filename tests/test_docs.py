@@ -16,7 +16,8 @@ from tests.helpers import RATE
 from tfspatial.cli.app import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+WITH_EXAMPLES = [page for page in PAGES if re.search("```(sh|python)", page.read_text())]
 BRIEF = {  # a later option overrides the page's
     "train": "--rooms 2 --epochs 1 --steps 1 --validation-steps 1 --batch-size 1 --clip-s 0.5 "
     "--optimizer adam",
@@ -52,7 +53,7 @@ def samples(tmp_path_factory, meeting, talk, voices):
     return home
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.stem)
 def test_a_pages_examples_run(page, samples, tmp_path, monkeypatch):
     shutil.copytree(samples, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
@@ -70,7 +71,7 @@ def test_a_pages_examples_run(page, samples, tmp_path, monkeypatch):
             assert result.exit_code == 0, result.output
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_pages_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
