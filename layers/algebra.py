@@ -54,8 +54,8 @@ def energy(spectrum: Tensor) -> Tensor:
     return tf.reduce_sum(tf.square(interleave(spectrum)), -1)
 
 
-def outer_sum(spectrum: Tensor, weights: Tensor) -> Tensor:
-    """`Σ_t w_t y_t y_tᴴ`, of shape `(..., mics, mics)`."""
+def weighted_covariance(spectrum: Tensor, weights: Tensor) -> Tensor:
+    """The unnormalised spatial covariance `Σ_t w_t y_t y_tᴴ`, of shape `(..., mics, mics)`."""
     parts = interleave(spectrum)
     weighted = parts * weights[..., None]
     # Row 2p holds Σ Re(y_p) y, and row 2p + 1 holds Σ Im(y_p) y.
@@ -65,9 +65,9 @@ def outer_sum(spectrum: Tensor, weights: Tensor) -> Tensor:
     return tf.reshape(tf.math.conj(real - 1j * imag), [*outer, mics, mics])
 
 
-def transform(spectrum: Tensor, matrix: Tensor) -> Tensor:
-    """`Mᴴ y_t` for every frame, with `M` of shape `(..., mics, outputs)`."""
-    rows = tf.math.conj(matrix)
+def apply_weights(spectrum: Tensor, weights: Tensor) -> Tensor:
+    """Filter and sum: `Wᴴ y_t` for every frame, with `W` of shape `(..., mics, outputs)`."""
+    rows = tf.math.conj(weights)
     shape = tf.unstack(tf.shape(rows))
     rows = tf.reshape(tf.stack([rows, 1j * rows], -2), [*shape[:-2], 2 * shape[-2], shape[-1]])
     return pair(tf.matmul(interleave(spectrum), interleave(rows)))
@@ -78,7 +78,7 @@ def diagonal(matrix: Tensor) -> Tensor:
     return tf.math.real(tf.linalg.diag_part(matrix))
 
 
-def load(covariance: Tensor, share: float) -> Tensor:
+def diagonal_loading(covariance: Tensor, share: float) -> Tensor:
     """Raise the diagonal of `(batch, bins, n, n)` by `share`, making every matrix invertible.
 
     An empty bin gets a floor 120 dB below the mean, and digital silence the identity.
@@ -90,7 +90,7 @@ def load(covariance: Tensor, share: float) -> Tensor:
 
 
 def whitening(noise: Tensor) -> tuple[Tensor, Tensor]:
-    """`L` with `Φ = L Lᴴ`, and the matrix `L⁻ᴴ` with which `transform` whitens a spectrum."""
+    """`L` with `Φ = L Lᴴ`, and the matrix `L⁻ᴴ` with which `apply_weights` whitens a spectrum."""
     root = tf.linalg.cholesky(noise)
     identity = tf.eye(tf.shape(root)[-1], dtype=root.dtype)
     return root, tf.linalg.triangular_solve(root, identity, adjoint=True)

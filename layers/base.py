@@ -22,6 +22,16 @@ class SignalLayer(keras.layers.Layer):
         super().__init__(**{"dtype": "float32", **kwargs})
 
 
+class NamedInputs(SignalLayer):
+    """A layer with too many inputs for a list: `call` names them, and they are given by keyword.
+
+    One list of them in that order serves too, which is how stored models call these layers.
+    """
+
+    def __call__(self, *inputs: Any, **named: Any) -> Any:
+        return super().__call__(*keras.tree.flatten(inputs), **named)
+
+
 def join(real: Tensor, imag: Tensor) -> Tensor:
     """A complex tensor from its parts."""
     if keras.backend.backend() != "tensorflow":

@@ -43,14 +43,14 @@ def inner(first: Tensor, second: Tensor) -> Tensor:
     return ops.sum(first * second, axis=2, keepdims=True)
 
 
-def correlate(first: Tensor, second: Tensor) -> Tensor:
+def covariance(first: Tensor, second: Tensor) -> Tensor:
     """`Σ_t a_t b_tᴴ`, as complex `(batch, bins, channels, channels)`."""
     real, imag = parts(ops.matmul(first, ops.transpose(second, (0, 1, 3, 2))))
     (real_real, real_imag), (imag_real, imag_imag) = ops.split(real, 2, 3), ops.split(imag, 2, 3)
     return join(real_real + imag_imag, imag_real - real_imag)
 
 
-def apply(filters: Tensor, planes: Tensor) -> Tensor:
+def apply_weights(filters: Tensor, planes: Tensor) -> Tensor:
     """`Wᴴ y_t`, for complex `W` of shape `(batch, bins, channels, outputs)`."""
     filters = ops.transpose(filters, (0, 1, 3, 2))
     real, imag = ops.real(filters), ops.imag(filters)
@@ -58,7 +58,7 @@ def apply(filters: Tensor, planes: Tensor) -> Tensor:
     return ops.matmul(ops.concatenate(rows, axis=2), planes)
 
 
-def load(covariance: Tensor, share: float) -> Tensor:
+def diagonal_loading(covariance: Tensor, share: float) -> Tensor:
     """Add `share` of the mean diagonal to it. For signals near unit power, silence included."""
     identity = ops.eye(ops.shape(covariance)[-1])
     real = ops.real(covariance)

@@ -17,10 +17,10 @@ def from_planes(planes):
 
 
 def test_the_wiener_fit_is_weighted_least_squares_over_past_frames(rng):
-    heard, estimate = complex_noise(rng, 1, 2, 40, 3), complex_noise(rng, 1, 2, 40, 1)
-    stacked = layers.StackFrames((0, 2))(planar.to_planes(heard))
-    fit = layers.WienerFit(0)([stacked, *map(planar.to_planes, (heard[..., :1], estimate))])
-    for y, s, found in zip(heard[0], estimate[0], from_planes(fit)[0], strict=True):
+    observed, estimate = complex_noise(rng, 1, 2, 40, 3), complex_noise(rng, 1, 2, 40, 1)
+    stacked = layers.StackFrames((0, 2))(planar.to_planes(observed))
+    fit = layers.WienerFit(0)([stacked, *map(planar.to_planes, (observed[..., :1], estimate))])
+    for y, s, found in zip(observed[0], estimate[0], from_planes(fit)[0], strict=True):
         rows = np.hstack([y, np.pad(y, ((2, 0), (0, 0)))[:-2]])
         root = (np.abs(s) ** 2 + 0.1 * np.abs(y[:, :1]) ** 2 + 0.02) ** -0.25
         np.testing.assert_allclose(
@@ -32,16 +32,16 @@ def test_a_wave_from_the_look_fits_it_wholly_and_passes_unchanged(rng):
     array = rng.uniform(-0.05, 0.05, (5, 3)).astype("float32")
     paths = np.linalg.norm(array.mean(axis=0) + 0.8 * geometry.direction(70, 20) - array, axis=1)
     wave = np.exp(-2j * np.pi * 15.625 * np.arange(512)[:, None, None] * paths / 343)
-    heard = (complex_noise(rng, 1, 512, 3, 1) * wave).astype("complex64")
+    observed = (complex_noise(rng, 1, 512, 3, 1) * wave).astype("complex64")
     looks = np.radians(np.float32([[70, 200]])), np.radians(np.float32([20, 0]))
     vectors = steering.steering_vectors(array[None], *looks, np.float32([[0.8]]), 15.625)
     inverse = np.linalg.inv(steering.diffuse_coherence(array[None], 15.625, 0.01)).astype(
         "complex64"
     )
-    powers, whole, beam = steering.beams(planar.to_planes(heard), inverse, vectors)
+    powers, whole, beam = steering.beams(planar.to_planes(observed), inverse, vectors)
     np.testing.assert_allclose(powers[:, :, :1] / whole, 1, atol=1e-3)
     assert np.mean(powers[:, :, 1:] / whole) < 0.3
-    np.testing.assert_allclose(from_planes(beam), heard[..., :1], atol=1e-3)
+    np.testing.assert_allclose(from_planes(beam), observed[..., :1], atol=1e-3)
 
 
 def test_matching_undoes_gains_and_polarity(rng):

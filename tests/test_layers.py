@@ -20,8 +20,8 @@ def test_real_valued_products_equal_the_complex_ones(rng):
     y, m = complex_noise(rng, 2, 3, 9, 4), complex_noise(rng, 2, 3, 4, 5)
     w = rng.random((2, 3, 9), "float32")
     expected = np.einsum("bft,bftp,bftq->bfpq", w, y, y.conj())
-    np.testing.assert_allclose(algebra.outer_sum(y, w), expected, atol=1e-4)
-    np.testing.assert_allclose(algebra.transform(y, m), y @ m.conj(), atol=1e-4)
+    np.testing.assert_allclose(algebra.weighted_covariance(y, w), expected, atol=1e-4)
+    np.testing.assert_allclose(algebra.apply_weights(y, m), y @ m.conj(), atol=1e-4)
 
 
 def test_principal_vector_equals_eigh(rng):

@@ -20,10 +20,12 @@ def test_equals_nara_wpe(scene, mics, taps, delay, iterations):
 def test_each_group_and_batch_item_gets_its_own_filter(rng):
     dry = complex_noise(rng, 2, 3, 1200, 1)
     groups = np.array([np.arange(1200) // 600, np.arange(1200) // 300 % 2], "int32")
-    wet = dry.copy()
+    reverberant = dry.copy()
     for t in range(2, 1200):
-        wet[:, :, t] += np.where(groups[:, t], 0.8, -0.8)[:, None, None] * wet[:, :, t - 2]
-    restored = WPE(2, 2, 1)([wet, np.ones((2, 3, 1200), "float32"), groups]).numpy()
+        reverberant[:, :, t] += (
+            np.where(groups[:, t], 0.8, -0.8)[:, None, None] * reverberant[:, :, t - 2]
+        )
+    restored = WPE(2, 2, 1)([reverberant, np.ones((2, 3, 1200), "float32"), groups]).numpy()
     assert level_db(np.abs(restored - dry)) < level_db(np.abs(dry)) - 20
 
 

@@ -5,7 +5,14 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfspatial.layers.algebra import diagonal, energy, load, to_complex, transform, whitening
+from tfspatial.layers.algebra import (
+    apply_weights,
+    diagonal,
+    diagonal_loading,
+    energy,
+    to_complex,
+    whitening,
+)
 from tfspatial.layers.base import SignalLayer, Tensor, like, register
 
 _SQUARINGS = 8  # as good as 256 power iterations
@@ -18,7 +25,7 @@ def _trace(matrix: Tensor) -> Tensor:
 
 def _at_unit_noise(speech: Tensor, noise: Tensor, loading: float) -> tuple[Tensor, Tensor]:
     """Load the noise, and scale both so that no level overflows a gradient."""
-    noise = load(noise, loading)
+    noise = diagonal_loading(noise, loading)
     unit = to_complex(1 / tf.stop_gradient(_trace(noise)))[..., None]
     return speech * unit, noise * unit
 
@@ -52,7 +59,7 @@ class _Beamformer(SignalLayer):
         weights = self.weights_of(*inputs[-self.given :])
         if len(inputs) == self.given:
             return weights
-        return transform(inputs[0], weights[..., None])[..., 0]
+        return apply_weights(inputs[0], weights[..., None])[..., 0]
 
     def compute_output_spec(self, inputs: Tensor | list[Tensor]) -> Tensor:
         return like(keras.tree.flatten(inputs)[0], 0, 1, 2)

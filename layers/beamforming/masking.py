@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfspatial.layers.algebra import outer_sum, to_complex
+from tfspatial.layers.algebra import to_complex, weighted_covariance
 from tfspatial.layers.base import SignalLayer, Tensor, like, register
 
 _LEAST_MASK = 1e-6  # summed over the frames: keeps the gradient of an empty mask finite
@@ -53,7 +53,9 @@ class SpatialCovariance(SignalLayer):
             mask = tf.ones(tf.shape(spectrum)[2:3])
         elif len(mask.shape) == len(spectrum.shape):
             mask = tf.reduce_mean(mask, -1)
-        return outer_sum(spectrum, mask / tf.maximum(tf.reduce_sum(mask, -1, True), _LEAST_MASK))
+        return weighted_covariance(
+            spectrum, mask / tf.maximum(tf.reduce_sum(mask, -1, True), _LEAST_MASK)
+        )
 
     def compute_output_spec(self, inputs: Tensor | list[Tensor]) -> Tensor:
         return like(_with_mask(inputs)[0], 0, 1, 3, 3)

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfspatial.layers.algebra import by_talker, segments, to_complex, transform
+from tfspatial.layers.algebra import apply_weights, by_talker, segments, to_complex
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
 
 
@@ -24,11 +24,11 @@ def mvdr_weights(steering: Tensor, noise: Tensor) -> Tensor:
     return filtered * to_complex(1 / (gain + TINY))
 
 
-def apply_weights(spectrum: Tensor, weights: Tensor, segment: int) -> Tensor:
+def apply_by_segment(spectrum: Tensor, weights: Tensor, segment: int) -> Tensor:
     """`wᴴy`, for weights `(batch × talkers, bins, segments, mics)`."""
     _, bins, frames, _ = tf.unstack(tf.shape(spectrum))
     columns = tf.transpose(by_talker(weights, spectrum), [0, 2, 3, 4, 1])
-    beams = tf.transpose(transform(segments(spectrum, segment), columns), [0, 4, 1, 2, 3])
+    beams = tf.transpose(apply_weights(segments(spectrum, segment), columns), [0, 4, 1, 2, 3])
     return tf.reshape(beams, [tf.shape(weights)[0], bins, -1])[..., :frames]
 
 
@@ -51,8 +51,8 @@ class ApplyWeights(SignalLayer):
     def call(self, inputs: list[Tensor]) -> Tensor:
         spectrum, weights = inputs
         if len(weights.shape) == 3:
-            return transform(spectrum, weights[..., None])[..., 0]
-        return apply_weights(spectrum, weights, self.segment)
+            return apply_weights(spectrum, weights[..., None])[..., 0]
+        return apply_by_segment(spectrum, weights, self.segment)
 
     def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
         return keras.KerasTensor((inputs[1].shape[0], *inputs[0].shape[1:3]), "complex64")
@@ -81,7 +81,7 @@ class MVDR(SignalLayer):
         weights = mvdr_weights(steering[:, :, None] if fixed else steering, noise)
         if fixed or self.segment == 1:
             return tf.reduce_sum(tf.math.conj(weights) * spectrum, -1)
-        return apply_weights(spectrum, weights, self.segment)
+        return apply_by_segment(spectrum, weights, self.segment)
 
     def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
         return like(inputs[0], 0, 1, 2)

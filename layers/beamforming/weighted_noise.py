@@ -6,14 +6,14 @@ from typing import Any
 import tensorflow as tf
 
 from tfspatial.layers.algebra import (
+    apply_weights,
     diagonal,
+    diagonal_loading,
     energy,
-    load,
     neighbourhood,
-    outer_sum,
     power,
     to_complex,
-    transform,
+    weighted_covariance,
     whitening,
 )
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
@@ -23,9 +23,9 @@ from tfspatial.layers.beamforming.gevd import principal_vector
 def beam_and_total(spectrum: Tensor, covariance: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
     """Each point's power in the principal GEVD beam, and in all directions, over the noise."""
     _, whiten = whitening(noise)
-    white = transform(spectrum, whiten)
+    white = apply_weights(spectrum, whiten)
     beam = principal_vector(tf.matmul(whiten, covariance @ whiten, adjoint_a=True))
-    return power(transform(white, beam[..., None])[..., 0]), energy(white)
+    return power(apply_weights(white, beam[..., None])[..., 0]), energy(white)
 
 
 @register
@@ -38,8 +38,8 @@ class WeightedNoise(SignalLayer):
     its weight. That power is read in the GEVD beam, and in all directions, where a second
     talker shows.
 
-    Call it on a spectrum, `(batch, bins, frames, mics)`, or on `[spectrum, absence]`, where
-    `absence`, the noise's share of each point, scales the weights by its fourth power. Returns
+    Call it on a spectrum, `(batch, bins, frames, mics)`, or on `[spectrum, noise_mask]`, where
+    `noise_mask`, the noise's share of each point, scales the weights by its fourth power. Returns
     `(batch, bins, mics, mics)`.
 
     Args:
@@ -71,40 +71,40 @@ class WeightedNoise(SignalLayer):
         self.shrinkage = shrinkage
 
     def call(self, inputs: Tensor | list[Tensor]) -> Tensor:
-        spectrum, absence = inputs if isinstance(inputs, list | tuple) else (inputs, None)
+        spectrum, noise_mask = inputs if isinstance(inputs, list | tuple) else (inputs, None)
         mics = tf.cast(tf.shape(spectrum)[-1], tf.float32)
-        heard = tf.cast(energy(spectrum) > 0, tf.float32)  # digital silence is not noise
-        neighbours = tf.maximum(neighbourhood(heard[:, :1], 1, 3) * 5 - 1, 1.0)
-        covariance = _mean_outer(spectrum, heard, 1e-4)
-        if absence is None:
-            prior = heard
+        nonsilent = tf.cast(energy(spectrum) > 0, tf.float32)  # digital silence is not noise
+        neighbours = tf.maximum(neighbourhood(nonsilent[:, :1], 1, 3) * 5 - 1, 1.0)
+        covariance = _mean_covariance(spectrum, nonsilent, 1e-4)
+        if noise_mask is None:
+            prior = nonsilent
             noise = tf.linalg.diag(to_complex(0.75 / diagonal(tf.linalg.inv(covariance))))
         else:
-            prior = heard * tf.square(tf.square(absence + 0.01))
-            noise = _mean_outer(spectrum, prior, self.loading)
+            prior = nonsilent * tf.square(tf.square(noise_mask + 0.01))
+            noise = _mean_covariance(spectrum, prior, self.loading)
         for _ in range(self.iterations):
             beam, total = beam_and_total(spectrum, covariance, noise)
             # Without the network's help, either sign of speech must be enough.
             level = (
                 tf.maximum(beam, total / mics)
-                if absence is None
+                if noise_mask is None
                 else 0.3 * beam + 0.7 * total / mics
             )
             around = (neighbourhood(level, 5, 3) - level) / neighbours
             weights = prior / math.prod([tf.maximum(around, self.knee)] * self.exponent)
-            noise = _mean_outer(spectrum, weights, self.loading)
+            noise = _mean_covariance(spectrum, weights, self.loading)
         return _shrunk(noise, weights, self.shrinkage) if self.shrinkage else noise
 
     def compute_output_spec(self, inputs: Tensor | list[Tensor]) -> Tensor:
         return like(inputs[0] if isinstance(inputs, list | tuple) else inputs, 0, 1, 3, 3)
 
 
-def _mean_outer(spectrum: Tensor, weights: Tensor, loading: float) -> Tensor:
-    covariance = outer_sum(spectrum, weights / (tf.reduce_sum(weights, -1, True) + TINY))
+def _mean_covariance(spectrum: Tensor, weights: Tensor, loading: float) -> Tensor:
+    covariance = weighted_covariance(spectrum, weights / (tf.reduce_sum(weights, -1, True) + TINY))
     # A channel's empty band holds only leakage, which whitening would blow up.
     values = diagonal(covariance)
     floor = 1e-5 * tf.reduce_max(values, -1, True) + 1e-7 * tf.reduce_mean(values, (1, 2), True)
-    return load(tf.linalg.set_diag(covariance, to_complex(values + floor)), loading)
+    return diagonal_loading(tf.linalg.set_diag(covariance, to_complex(values + floor)), loading)
 
 
 def _shrunk(noise: Tensor, weights: Tensor, times: float) -> Tensor:

@@ -4,7 +4,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfspatial.layers.algebra import load, outer_sum, to_complex, transform
+from tfspatial.layers.algebra import (
+    apply_weights,
+    diagonal_loading,
+    to_complex,
+    weighted_covariance,
+)
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
 from tfspatial.layers.channels.normalise import HOP_S, centred, gaps_of, hops, sounding
 from tfspatial.layers.spectral.stft import STFT, InverseSTFT
@@ -72,8 +77,8 @@ class FillGaps(SignalLayer):
         def waveform(values: Tensor) -> Tensor:
             return tf.transpose(tf.reshape(values, [batch, mics, -1])[..., :samples], [0, 2, 1])
 
-        heard = centred(split, live)
-        level = tf.reduce_mean(tf.square(heard), -1)
+        observed = centred(split, live)
+        level = tf.reduce_mean(tf.square(observed), -1)
         # Where all have long gaps, they take turns, and the choice of reference follows them.
         long = long_gaps(live)
         gaps -= long * tf.reduce_min(tf.reduce_max(long, -1, keepdims=True), 1, keepdims=True)
@@ -85,8 +90,8 @@ class FillGaps(SignalLayer):
         )
         missing = waveform(missing)
         gains = tf.sqrt(tf.reduce_mean(level, -1))[:, None] + TINY
-        heard = waveform(heard) * (1 - missing) / gains
-        spectrum = self.stft(heard)
+        observed = waveform(observed) * (1 - missing) / gains
+        spectrum = self.stft(observed)
         touched = tf.pad(
             missing, [[0, 0], [self.stft.hop, self.stft.hop + -samples % self.stft.hop], [0, 0]]
         )
@@ -99,18 +104,20 @@ class FillGaps(SignalLayer):
         def predict(mic: Tensor) -> Tensor:
             def fitted() -> Tensor:
                 used = stands_in[:, None, mic, :, None]
-                covariance = outer_sum(spectrum, 1 - touched[:, None, :, mic])
+                covariance = weighted_covariance(spectrum, 1 - touched[:, None, :, mic])
                 among = covariance * used * tf.linalg.matrix_transpose(used)
-                weights = tf.linalg.solve(load(among, _LOADING), covariance[..., mic, None] * used)
-                return self.inverse([transform(spectrum, weights)[..., 0], audio])
+                weights = tf.linalg.solve(
+                    diagonal_loading(among, _LOADING), covariance[..., mic, None] * used
+                )
+                return self.inverse([apply_weights(spectrum, weights)[..., 0], audio])
 
-            return tf.cond(tf.reduce_any(gaps[:, mic] > 0), fitted, lambda: heard[..., mic])
+            return tf.cond(tf.reduce_any(gaps[:, mic] > 0), fitted, lambda: observed[..., mic])
 
         spec = tf.TensorSpec((None, None))
         predicted = tf.map_fn(
             predict, tf.range(mics), fn_output_signature=spec, parallel_iterations=1
         )
-        return (heard + missing * tf.transpose(predicted, [1, 2, 0])) * gains
+        return (observed + missing * tf.transpose(predicted, [1, 2, 0])) * gains
 
     def compute_output_spec(self, audio: Tensor) -> Tensor:
         return like(audio)

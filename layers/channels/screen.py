@@ -82,17 +82,17 @@ class ChannelScreen(SignalLayer):
         alone = ~tf.reduce_any(related & ~twins, -1)
         verdict = reject(alone & self._steady(strength[:, :160]), Verdict.HISS)
 
-        def heard_by(pairs: Tensor, others: Tensor) -> Tensor:
+        def paired_with(pairs: Tensor, others: Tensor) -> Tensor:
             return tf.reduce_any(pairs & (others & usable())[:, None], -1)
 
         broken = self._broken(split, live)
         # What sounds only at the very ends is in the neighbouring block, and too short to relate.
         passing = tf.equal(tf.reduce_sum(live[..., 40:-40], -1), 0) & (count(~broken) > 0)
-        verdict = reject(broken & (passing | heard_by(related, ~broken)), Verdict.DROPOUT)
+        verdict = reject(broken & (passing | paired_with(related, ~broken)), Verdict.DROPOUT)
         earlier = tf.range(mics)[:, None] > tf.range(mics)
-        verdict = reject(heard_by(twins & earlier, usable()), Verdict.DUPLICATE)
+        verdict = reject(paired_with(twins & earlier, usable()), Verdict.DUPLICATE)
         clipped = self._clipped(channels)
-        spared = heard_by(related, ~clipped) & (count(~clipped) >= count(clipped))
+        spared = paired_with(related, ~clipped) & (count(~clipped) >= count(clipped))
         return reject(clipped & spared, Verdict.CLIPPED)
 
     def _broken(self, split: Tensor, live: Tensor) -> Tensor:
@@ -113,24 +113,24 @@ class ChannelScreen(SignalLayer):
         broken = misses_much(faint) | (has_floor & tf.reduce_any(gaps, -1))
         if not self.keep_gaps:
             return broken
-        heard = live * (1 - faint)
-        brief = tf.equal(tf.reduce_sum(long_gaps(heard), -1), 0)
-        fillable = ~misses_much(faint * live) & (brief | self._best(level, heard, broken))
-        return broken & ~(fillable | gated(level * heard, heard))
+        nonsilent = live * (1 - faint)
+        brief = tf.equal(tf.reduce_sum(long_gaps(nonsilent), -1), 0)
+        fillable = ~misses_much(faint * live) & (brief | self._best(level, nonsilent, broken))
+        return broken & ~(fillable | gated(level * nonsilent, nonsilent))
 
-    def _best(self, level: Tensor, heard: Tensor, broken: Tensor) -> Tensor:
+    def _best(self, level: Tensor, nonsilent: Tensor, broken: Tensor) -> Tensor:
         """Channels that for a while have speech far higher above their floor than any whole one."""
-        snr = heard * level / (floor_of(level, heard) + TINY)
+        snr = nonsilent * level / (floor_of(level, nonsilent) + TINY)
         rival = tf.reduce_max(tf.where(broken[..., None], 0.0, snr), 1, keepdims=True)
-        speaking = tf.cast(tf.maximum(snr, rival) > _SPEECH_SNR, tf.float32) * heard
+        speaking = tf.cast(tf.maximum(snr, rival) > _SPEECH_SNR, tf.float32) * nonsilent
         ahead = tf.reduce_sum(speaking * tf.cast(snr > _BETTER * rival, tf.float32), -1)
         return ahead > tf.maximum(_BEST_SHARE * tf.reduce_sum(speaking, -1), _BEST_HOPS)
 
     def _steady(self, strength: Tensor) -> Tensor:
         """Channels that lack the rise and fall which speech gives another."""
         # For steady noise, the log of the mean power exceeds the mean log by Euler's constant.
-        heard = tf.cast(strength > 0, tf.float32)
-        share = heard / (tf.reduce_sum(heard, 2, keepdims=True) + TINY)
+        nonsilent = tf.cast(strength > 0, tf.float32)
+        share = nonsilent / (tf.reduce_sum(nonsilent, 2, keepdims=True) + TINY)
         spread = tf.math.log(tf.reduce_sum(share * strength, 2) + TINY)
         spread -= tf.reduce_sum(share * tf.math.log(strength + TINY), 2)
         spread = tf.minimum(tf.reduce_mean(spread, 1) - 0.577, 1.0)

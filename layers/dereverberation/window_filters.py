@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfspatial.layers.algebra import energy, outer_sum, segments, transform
+from tfspatial.layers.algebra import apply_weights, energy, segments, weighted_covariance
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, register
 from tfspatial.layers.dereverberation.wpe import delayed, wpe_filters
 
@@ -59,16 +59,18 @@ class WindowFilters(SignalLayer):
         frames = tf.range(tf.shape(spectrum)[2])
         stacked = segments(delayed(spectrum, frames, tf.constant(self.lags)), self.shift)
         dry_power = observed = segments(energy(spectrum), self.shift)
-        heard = tf.sign(observed)
+        nonsilent = tf.sign(observed)
         floor = 1e-8 * tf.reduce_mean(observed, (2, 3), keepdims=True) + TINY
         for remaining in reversed(range(self.iterations)):
-            sums = self._over_windows(outer_sum(stacked, heard / tf.maximum(dry_power, floor)))
+            sums = self._over_windows(
+                weighted_covariance(stacked, nonsilent / tf.maximum(dry_power, floor))
+            )
             batch, bins, shifts, size, _ = tf.unstack(tf.shape(sums))
             filters = wpe_filters(tf.reshape(sums, [batch, bins * shifts, size, size]), 1, 1e-6)
             filters = tf.reshape(filters, [batch, bins, shifts, size - 1, 1])
             if remaining:
                 keep = tf.pad(-filters, [[0, 0]] * 3 + [[1, 0], [0, 0]], constant_values=1 + 0j)
-                dry_power = energy(transform(stacked, keep))
+                dry_power = energy(apply_weights(stacked, keep))
         return filters[..., 0], self._over_windows(tf.reduce_mean(observed, -1)) / self.window
 
     def _over_windows(self, values: Tensor) -> Tensor:

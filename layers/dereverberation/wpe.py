@@ -6,14 +6,14 @@ from typing import Any
 import tensorflow as tf
 
 from tfspatial.layers.algebra import (
+    apply_weights,
     diagonal,
+    diagonal_loading,
     energy,
     every,
-    load,
-    outer_sum,
     scale,
     to_complex,
-    transform,
+    weighted_covariance,
 )
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
 
@@ -40,13 +40,13 @@ def wpe_filters(statistics: Tensor, mics: Tensor, loading: float) -> Tensor:
     """Solve for the prediction filters `G`, of shape `(batch, bins, lags × mics, mics)`.
 
     Args:
-        statistics: `outer_sum` of the present frame stacked on its past, weighted by the
+        statistics: `weighted_covariance` of the present frame stacked on its past, weighted by the
             inverse power. Those of several blocks may be added first.
         mics: The number of microphones.
         loading: Share by which the diagonal is raised.
     """
     past, cross = statistics[..., mics:, mics:], statistics[..., mics:, :mics]
-    return tf.linalg.solve(load(past, loading), cross)
+    return tf.linalg.solve(diagonal_loading(past, loading), cross)
 
 
 def _members(groups: Tensor, group: Tensor) -> tuple[Tensor, Tensor]:
@@ -152,10 +152,10 @@ class WPE(SignalLayer):
         self, spectrum: Tensor, guess: Tensor, groups: Tensor, low: Tensor
     ) -> Tensor:
         mics, count = tf.shape(spectrum)[-1], tf.reduce_max(groups) + 1
-        heard = tf.sign(energy(every(spectrum[:, -1:], self.stride)))  # silence is no evidence
+        nonsilent = tf.sign(energy(every(spectrum[:, -1:], self.stride)))  # silence is no evidence
         source = _after_silence(self._predictors(spectrum))
         channels = tf.shape(source)[-1]
-        taps = self._affordable_taps(_count(heard), channels)
+        taps = self._affordable_taps(_count(nonsilent), channels)
         fewer = tf.cast(tf.math.ceil(self.high_taps * tf.cast(taps, tf.float32)), tf.int32)
         lags = tf.constant(self.lags)[: tf.where(low, taps, fewer)]
         rounds = tf.where(low, self.iterations, 1)
@@ -172,10 +172,10 @@ class WPE(SignalLayer):
                 ),
                 lambda: _stacked(source, frames, tf.pad(lags, [[1, 0]])),  # saves a copy
             )
-            return stacked, *(tf.gather(x, index, axis=2) for x in (heard * member, guess))
+            return stacked, *(tf.gather(x, index, axis=2) for x in (nonsilent * member, guess))
 
         def statistics(stacked: Tensor, counts: Tensor, dry_power: Tensor) -> Tensor:
-            return outer_sum(stacked, counts / tf.maximum(dry_power, floor))
+            return weighted_covariance(stacked, counts / tf.maximum(dry_power, floor))
 
         first = tf.map_fn(
             lambda group: statistics(*observe(group)),
@@ -187,8 +187,8 @@ class WPE(SignalLayer):
         def filters_of(group: Tensor) -> Tensor:
             # A talker with under three frames a weight borrows the rest from the others.
             own, total = (
-                _count(heard * _members(groups[:, :: self.stride], group)[0]),
-                _count(heard),
+                _count(nonsilent * _members(groups[:, :: self.stride], group)[0]),
+                _count(nonsilent),
             )
             frames = tf.maximum(
                 own, tf.minimum(tf.cast(3 * tf.size(lags) * channels, tf.float32), total)
@@ -200,7 +200,7 @@ class WPE(SignalLayer):
                 stacked, counts, _ = observe(group)
                 filters = wpe_filters(sums, mics, self.loading)
                 keep = tf.eye(mics, batch_shape=tf.shape(filters)[:2], dtype=filters.dtype)
-                dry = transform(stacked, tf.concat([keep, -filters], -2))
+                dry = apply_weights(stacked, tf.concat([keep, -filters], -2))
                 return done + 1, statistics(stacked, counts, energy(dry)) + borrowed
 
             start = 1, first[group] + borrowed
@@ -210,7 +210,7 @@ class WPE(SignalLayer):
 
         def subtract(group: Tensor, dry: Tensor) -> tuple[Tensor, Tensor]:
             member, index = _members(groups, group)
-            late = transform(_stacked(source, index, lags), filters_of(group))
+            late = apply_weights(_stacked(source, index, lags), filters_of(group))
             back = tf.searchsorted(index, tf.minimum(tf.range(tf.shape(groups)[1]), index[-1]))
             own = tf.cond(
                 count > 1, lambda: scale(tf.gather(late, back, axis=2), member), lambda: late
@@ -225,8 +225,10 @@ class WPE(SignalLayer):
             return spectrum
 
         def components() -> Tensor:
-            _, vectors = tf.linalg.eigh(outer_sum(every(spectrum, self.stride), tf.ones([1])))
-            return transform(spectrum, vectors[..., -most:])
+            _, vectors = tf.linalg.eigh(
+                weighted_covariance(every(spectrum, self.stride), tf.ones([1]))
+            )
+            return apply_weights(spectrum, vectors[..., -most:])
 
         return tf.cond(tf.shape(spectrum)[-1] > most, components, lambda: spectrum)
 

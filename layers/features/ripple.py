@@ -39,15 +39,15 @@ class SpectralRipple(SignalLayer):
     def call(self, spectrum: Tensor) -> Tensor:
         strength = power(spectrum[:, :BINS])
         strength /= tf.reduce_mean(strength, (1, 2), keepdims=True) + TINY
-        heard = tf.cast(tf.reduce_mean(strength, 1, keepdims=True) > 1e-10, tf.float32)
+        nonsilent = tf.cast(tf.reduce_mean(strength, 1, keepdims=True) > 1e-10, tf.float32)
         box = _box(BINS, 65)
-        ripple = _along_bins(np.eye(BINS) - box, tf.math.log(strength + 1e-12)) * heard
+        ripple = _along_bins(np.eye(BINS) - box, tf.math.log(strength + 1e-12)) * nonsilent
 
         smooth = _along_bins(box[::16], strength)  # every 16th bin says it all
-        ranked = tf.sort(tf.transpose(tf.where(heard > 0, smooth, np.inf), [0, 3, 1, 2]))
-        rank = tf.cast(0.05 * tf.reduce_sum(heard[:, 0], 1), tf.int32)
+        ranked = tf.sort(tf.transpose(tf.where(nonsilent > 0, smooth, np.inf), [0, 3, 1, 2]))
+        rank = tf.cast(0.05 * tf.reduce_sum(nonsilent[:, 0], 1), tf.int32)
         floor = tf.transpose(tf.gather(ranked, rank, axis=3, batch_dims=2), [0, 2, 1])[:, :, None]
-        noisy = tf.minimum(floor / (smooth + TINY), 1.0) * heard
+        noisy = tf.minimum(floor / (smooth + TINY), 1.0) * nonsilent
         weights = noisy**8
         noisy, weights = (
             tf.gather(x, (np.arange(BINS) + 8) // 16, axis=1) for x in (noisy, weights)

@@ -7,11 +7,19 @@ import numpy as np
 import tensorflow as tf
 
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, register
+from tfspatial.layers.spectral.units import bins_in
 
 # The network sees 0 to 8 kHz of 64 ms frames as 256 bands: single bins up to 3 kHz, where the
 # harmonics are, and five bins a band above.
-_SINGLE, _POOLED, BINS, BANDS = 192, 5, 512, 256
+_SINGLE, _POOLED, BINS = bins_in(3000), 5, bins_in(8000)
+BANDS = _SINGLE + (BINS - _SINGLE) // _POOLED
 _GROUP = 4  # neighbouring bands that share one position of the convolutions
+_TOP_BANDS = bins_in(1875) // _POOLED  # those whose mask serves above 8 kHz,
+_HIGH_BINS = bins_in(250)  # where this many bins share a Wiener gain
+
+# The feature scalings, on which the trained weights depend.
+_SNR_SCALE, _SNR_FLOOR, _SNR_CEILING = 0.4, 0.1, 1e6
+_SHAPE_SCALE, _SHAPE_FLOOR = 0.2, 1e-6
 
 
 def to_bands(values: Tensor) -> Tensor:
@@ -30,10 +38,12 @@ def to_bins(mask: Tensor, snr: Tensor) -> Tensor:
     """
     batch, bins, frames = tf.unstack(tf.shape(snr))
     band = np.r_[:_SINGLE, np.repeat(np.arange(_SINGLE, BANDS), _POOLED)]
-    high = tf.pad(snr[:, BINS:], [[0, 0], [0, -tf.maximum(bins - BINS, 0) % 16], [0, 0]])
-    high = tf.reduce_mean(tf.reshape(high, [batch, tf.shape(high)[1] // 16, 16, frames]), 2)
-    high = (1 - 1 / tf.maximum(high, 1.0)) * tf.reduce_mean(mask[:, -24:], 1, keepdims=True)
-    index = tf.concat([band.astype("int32"), BANDS + tf.range(bins) // 16], 0)[:bins]
+    high = tf.pad(snr[:, BINS:], [[0, 0], [0, -tf.maximum(bins - BINS, 0) % _HIGH_BINS], [0, 0]])
+    high = tf.reduce_mean(
+        tf.reshape(high, [batch, tf.shape(high)[1] // _HIGH_BINS, _HIGH_BINS, frames]), 2
+    )
+    high = (1 - 1 / tf.maximum(high, 1.0)) * tf.reduce_mean(mask[:, -_TOP_BANDS:], 1, keepdims=True)
+    index = tf.concat([band.astype("int32"), BANDS + tf.range(bins) // _HIGH_BINS], 0)[:bins]
     return tf.gather(tf.concat([mask, high], 1), index, axis=1)
 
 
@@ -47,8 +57,11 @@ def log_features(snrs: list[Tensor], spectrum_power: Tensor, extra: list[Tensor]
     """
     shape = to_bands(spectrum_power)
     shape /= tf.reduce_mean(shape, (1, 2), keepdims=True) + TINY
-    features = [0.4 * tf.math.log(tf.minimum(to_bands(snr), 1e6) + 0.1) for snr in snrs]
-    features.append(0.2 * tf.math.log(shape + 1e-6) + 1)
+    features = [
+        _SNR_SCALE * tf.math.log(tf.minimum(to_bands(snr), _SNR_CEILING) + _SNR_FLOOR)
+        for snr in snrs
+    ]
+    features.append(_SHAPE_SCALE * tf.math.log(shape + _SHAPE_FLOOR) + 1)
     # Stacking on the last axis takes longer than stacking on another and transposing.
     stacked = tf.stack(features + [tf.broadcast_to(x, tf.shape(shape)) for x in extra], 2)
     return tf.transpose(stacked, [0, 1, 3, 2])

@@ -35,7 +35,7 @@ def label_frames(
     by_frame, sizes = np.concatenate(labels), np.array([place.blocks for place in places])
     if not places:
         return by_frame, True
-    if np.average([place.likeness for place in places], weights=sizes) < TRACE:
+    if np.average([place.similarity for place in places], weights=sizes) < TRACE:
         return np.minimum(by_frame, [0, -1]), False
     odds = link_odds(places, _stacked(embeddings) if embedder else None)
     talkers = _talkers(odds, sizes, count)

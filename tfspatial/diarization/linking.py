@@ -40,7 +40,7 @@ def pair_features(places: Sequence[Place]) -> np.ndarray:
 
     blocks, prints, timbre, pitch = map(each, ("blocks", "fingerprint", "timbre", "pitch"))
     # The share of a sum of blocks that is the place's own, and not chance.
-    strength = np.maximum(each("likeness"), 0.03) * blocks / 3
+    strength = np.maximum(each("similarity"), 0.03) * blocks / 3
     sure = np.sqrt(np.outer(*[strength / (1 + strength)] * 2))
     bands = np.split(prints, np.array(_BANDS_HZ[:-1]) * prints.shape[2] // 2000, axis=2)[1:]
     centre = pitch @ np.linspace(-1, 1, pitch.shape[1])
@@ -100,8 +100,8 @@ def link_odds(places: Sequence[Place], embeddings: np.ndarray | None = None) -> 
     hidden, hidden_bias, output, output_bias = _network()
     odds = (np.tanh(pair_features(places) @ hidden + hidden_bias) @ output + output_bias)[..., 0]
     sizes = np.array([np.linalg.norm(place.fingerprint, axis=1) for place in places])
-    heard = sizes > 0.25 * sizes.max(axis=1, keepdims=True)
-    odds = _bridged(np.clip(odds, -_SUREST, _SUREST), heard @ heard.T)
+    present = sizes > 0.25 * sizes.max(axis=1, keepdims=True)
+    odds = _bridged(np.clip(odds, -_SUREST, _SUREST), present @ present.T)
     if embeddings is not None and (known := np.abs(embeddings).max(2).min(1) > 0).sum() > 1:
         halves = _cosines(embeddings[known].reshape(2 * known.sum(), 1, -1))
         across = halves.reshape(known.sum(), 2, -1, 2).mean(axis=(1, 3))

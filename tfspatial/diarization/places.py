@@ -4,15 +4,15 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
 _OVERLAPPED = 0.22  # a place is heard under another at this share of its usual score
-_SAME = 0.4  # two places this alike, as a share of their likeness to themselves, are one
+_SAME = 0.4  # two places this alike, as a share of their similarity to themselves, are one
 _FEWEST = 8  # blocks that make a place
 _SWITCH, _SWITCH_IN_PAUSE = 4.0, 1.0  # what a change of place costs, in standard deviations
 _GUARD = 4  # blocks this close share samples, and are alike wherever they came from
 _WINDOW, _HOP = 10, 3  # blocks, in the windows that seed the places
 
 
-class Likeness:
-    """How alike a section's speech blocks are.
+class CosineSimilarity:
+    """The cosine similarity of a section's speech blocks.
 
     Args:
         prints: `(blocks, dimensions)`, of the blocks that hold speech.
@@ -33,20 +33,20 @@ class Likeness:
         return self.pairs @ members / (self.spread * sizes)
 
     def between(self, labels: np.ndarray) -> np.ndarray:
-        """`(places, places)`: the mean likeness of their blocks."""
+        """`(places, places)`: the mean similarity of their blocks."""
         members = _one_hot(labels)
         return members.T @ self.pairs @ members / (members.T @ self.apart @ members + 1)
 
 
-def find_places(likeness: Likeness, at_least: int = 1) -> np.ndarray:
+def find_places(similarity: CosineSimilarity, at_least: int = 1) -> np.ndarray:
     """Label the blocks: start with too many places, then merge those that are one."""
-    labels = _seeds(likeness)
-    costs = np.where(np.diff(likeness.times) > 2, _SWITCH_IN_PAUSE, _SWITCH)
+    labels = _seeds(similarity)
+    costs = np.where(np.diff(similarity.times) > 2, _SWITCH_IN_PAUSE, _SWITCH)
     while labels.max() + 1 > at_least:
-        moved = _renumbered(_viterbi(likeness.scores(labels), costs))
+        moved = _renumbered(_viterbi(similarity.scores(labels), costs))
         labels = moved if moved.max() + 1 >= at_least else labels
-        means, sizes = likeness.between(labels), np.bincount(labels)
-        own = np.sqrt(np.maximum(np.diag(means), 0.1 * likeness.spread))
+        means, sizes = similarity.between(labels), np.bincount(labels)
+        own = np.sqrt(np.maximum(np.diag(means), 0.1 * similarity.spread))
         ratio = means / np.outer(own, own)
         np.fill_diagonal(ratio, -np.inf)
         target, free, spare = (
@@ -66,18 +66,18 @@ def find_places(likeness: Likeness, at_least: int = 1) -> np.ndarray:
     return labels
 
 
-def second_places(likeness: Likeness, labels: np.ndarray) -> np.ndarray:
+def second_places(similarity: CosineSimilarity, labels: np.ndarray) -> np.ndarray:
     """For each block, another place that is heard in it as well, or −1.
 
     Overlap grows out of a turn: it is looked for where one place's speech meets another's.
     """
-    scores, second = likeness.scores(labels), np.full(len(labels), -1)
+    scores, second = similarity.scores(labels), np.full(len(labels), -1)
     usual = np.array([scores[labels == k, k].mean() for k in range(scores.shape[1])])
     elsewhere = np.array(
         [np.median(scores[labels != k, k]) if labels.any() else 0 for k in range(len(usual))]
     )
     evidence = (scores - elsewhere) / np.maximum(usual - elsewhere, 1.0) - _OVERLAPPED
-    joined = np.diff(likeness.times) <= 2
+    joined = np.diff(similarity.times) <= 2
     for border in np.flatnonzero((np.diff(labels) != 0) & joined):
         for place, ahead in (
             (labels[border], np.arange(border + 1, len(labels))),
@@ -86,7 +86,10 @@ def second_places(likeness: Likeness, labels: np.ndarray) -> np.ndarray:
             ahead = ahead[:40]
             unbroken = np.cumprod(
                 (labels[ahead] != place)
-                & (np.abs(np.diff(likeness.times[ahead], prepend=likeness.times[ahead[0]])) <= 4)
+                & (
+                    np.abs(np.diff(similarity.times[ahead], prepend=similarity.times[ahead[0]]))
+                    <= 4
+                )
             )
             total = np.cumsum(evidence[ahead[unbroken > 0], place])
             # The long frames smear any change of talker over two blocks.
@@ -95,12 +98,12 @@ def second_places(likeness: Likeness, labels: np.ndarray) -> np.ndarray:
     return second
 
 
-def _seeds(likeness: Likeness) -> np.ndarray:
-    blocks = len(likeness.prints)
+def _seeds(similarity: CosineSimilarity) -> np.ndarray:
+    blocks = len(similarity.prints)
     if blocks < 2 * _WINDOW:
         return np.zeros(blocks, int)
     starts = np.arange(0, blocks - _WINDOW + 1, _HOP)
-    sums = np.stack([likeness.prints[start : start + _WINDOW].sum(axis=0) for start in starts])
+    sums = np.stack([similarity.prints[start : start + _WINDOW].sum(axis=0) for start in starts])
     sums /= np.linalg.norm(sums, axis=1, keepdims=True) + 1e-20
     # One for every 3 s of speech, and twice the most talkers if there is speech enough.
     count = max(blocks // 24, min(blocks // _WINDOW, 24))

@@ -9,7 +9,7 @@ from scipy import fft
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.diarization import activity, features
 from tfspatial.diarization.grid import BLOCK, FRAME, nearest
-from tfspatial.diarization.places import Likeness, find_places, second_places
+from tfspatial.diarization.places import CosineSimilarity, find_places, second_places
 
 SECTION = 930 * BLOCK  # about 119 s
 TRACE = 0.06  # blocks from one place are more alike than this; dry speech gives about 0.03
@@ -48,7 +48,7 @@ class Place:
     Attributes:
         blocks: How many it has.
         visits: How many separate turns.
-        likeness: The mean likeness of its blocks: how strong the trace of position is.
+        similarity: The mean cosine similarity of its blocks: how strong the trace of position is.
         fingerprint: Their sum, `(mics, 640)`.
         delays: The summed cross-correlations, `(mics, lags)`.
         levels: The speech's log power at each microphone, or NaN where it is not heard.
@@ -58,7 +58,7 @@ class Place:
 
     blocks: int
     visits: int
-    likeness: float
+    similarity: float
     fingerprint: np.ndarray
     delays: np.ndarray
     levels: np.ndarray
@@ -76,11 +76,11 @@ def section_places(section: Section, at_least: int = 1) -> tuple[list[Place], np
     prints, delays = (x[times] for x in features.block_features(section.audio))
     useful = _useful_channels(prints)
     prints, delays = prints * useful[:, None], delays * (useful & np.roll(useful, -1))[:, None]
-    likeness = Likeness(_evidence(prints, delays), times)
-    labels = find_places(likeness, at_least)
-    pairs = np.stack([labels, second_places(likeness, labels)], axis=1)
+    similarity = CosineSimilarity(_evidence(prints, delays), times)
+    labels = find_places(similarity, at_least)
+    pairs = np.stack([labels, second_places(similarity, labels)], axis=1)
     by_frame = np.repeat(pairs[nearest(times, len(counts))], _PER_BLOCK, axis=0)[:frames]
-    own = np.diag(likeness.between(labels))
+    own = np.diag(similarity.between(labels))
     visits = np.bincount(labels[np.diff(labels, prepend=-1) != 0])
     return [
         Place(
@@ -98,8 +98,8 @@ def section_places(section: Section, at_least: int = 1) -> tuple[list[Place], np
 def _useful_channels(prints: np.ndarray) -> np.ndarray:
     """All but those whose blocks, 0.6 s apart, are far less alike than the best channel's."""
     products = np.einsum("bmk,bmk->bm", prints[5:], prints[:-5])
-    likeness = products.sum(axis=0) / (np.count_nonzero(products, axis=0) + 10)
-    return (likeness > 0.25 * likeness.max()) | (likeness.max() < TRACE)
+    similarity = products.sum(axis=0) / (np.count_nonzero(products, axis=0) + 10)
+    return (similarity > 0.25 * similarity.max()) | (similarity.max() < TRACE)
 
 
 def _evidence(prints: np.ndarray, delays: np.ndarray) -> np.ndarray:

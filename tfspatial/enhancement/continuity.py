@@ -67,5 +67,5 @@ class Continuity(NamedTuple):
 
     def _fall_db(self, level: Tensor) -> Tensor:
         """By how much the main talker is quieter in `level` than before, if both have one."""
-        (old_db, old_heard), (new_db, new_heard) = main_level(self.level), main_level(level)
-        return tf.where(old_heard * new_heard > 0, old_db - new_db, 0.0)[0, 0]
+        (old_db, old_segments), (new_db, new_segments) = main_level(self.level), main_level(level)
+        return tf.where(old_segments * new_segments > 0, old_db - new_db, 0.0)[0, 0]

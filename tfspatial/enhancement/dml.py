@@ -47,8 +47,8 @@ def build_dml(
     speech = layers.MVDR(name="mvdr")([spectrum, steering, psd])
     likelihood = layers.DMLLogLikelihood(bounded, name="likelihood")
     speech = likelihood([spectrum, steering, speech, psd])
-    heard = layers.SegmentGain(1, name="at_reference")([speech, steering[..., reference]])
-    return keras.Model(audio, layers.InverseSTFT(sample_rate)([heard, audio]), name="dml")
+    at_reference = layers.SegmentGain(1, name="at_reference")([speech, steering[..., reference]])
+    return keras.Model(audio, layers.InverseSTFT(sample_rate)([at_reference, audio]), name="dml")
 
 
 def spectral_power(audio: np.ndarray, sample_rate: int) -> np.ndarray:
@@ -61,10 +61,10 @@ def percentile_psd(audio: np.ndarray, sample_rate: int) -> np.ndarray:
     strength = spectral_power(audio, sample_rate)
     psd = np.ones_like(strength[:, 0])  # a silent channel adds nothing at any weight
     for mic, channel in enumerate(np.moveaxis(strength, -1, 0)):
-        if (heard := channel[:, channel.any(axis=0)]).size:
+        if (nonsilent := channel[:, channel.any(axis=0)]).size:
             # Noise power is exponentially distributed, which ties its percentile to its mean.
-            estimate = np.quantile(heard, _PERCENTILE, axis=1) / -np.log1p(-_PERCENTILE)
-            psd[:, mic] = np.maximum(estimate, 1e-8 * heard.mean())
+            estimate = np.quantile(nonsilent, _PERCENTILE, axis=1) / -np.log1p(-_PERCENTILE)
+            psd[:, mic] = np.maximum(estimate, 1e-8 * nonsilent.mean())
     return psd
 
 

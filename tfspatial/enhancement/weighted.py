@@ -1,6 +1,7 @@
 """The default chain for one block of usable channels, joined with the functional API."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import keras
 
@@ -8,8 +9,41 @@ from tfspatial import layers
 from tfspatial.enhancement.options import EnhanceOptions, Level
 from tfspatial.layers import trained
 from tfspatial.layers.base import Tensor
+from tfspatial.layers.spectral.units import (
+    FILTER_HOP_S,
+    FRAME_S,
+    SEGMENT,
+    STRIDE,
+    bins_in,
+    steps_in,
+)
 
-SEGMENT = 16  # frames, 0.256 s, that share one beamformer
+_OVERLAP = steps_in(FRAME_S, FILTER_HOP_S)
+_STRIDED_SEGMENT = SEGMENT // STRIDE
+_WPE: dict[str, Any] = {
+    # After the delay, and sparser as the reverberation fades.
+    "taps": tuple(
+        steps_in(ms / 1000, FILTER_HOP_S) for ms in (0, 16, 32, 48, 80, 112, 144, 192, 240)
+    ),
+    "delay": steps_in(0.032, FILTER_HOP_S),
+    "iterations": 2,
+    "refined_bins": bins_in(3000),  # below this, reverberation lasts longest
+    "high_taps": 0.5,
+    "max_bins": bins_in(10_000),  # above this, the air takes it
+    "stride": STRIDE,
+    "loading": 1e-4,
+    "power_floor": 3e-4,
+    "frames_per_weight": 6,
+    "max_weights": 24,
+    "max_channels": 6,
+    "chance": 1.0,
+}
+_NOISE: dict[bool, dict[str, Any]] = {  # arguments of `WeightedNoise`, with and without `WPE`
+    True: {"iterations": 1, "knee": 0.8, "loading": 0.005, "shrinkage": 1.5},
+    # Reverberation fills the pauses, so the weights must dig deeper for the noise.
+    False: {"iterations": 2, "knee": 0.2, "exponent": 3, "loading": 0.005, "shrinkage": 3.0},
+}
+_SURPLUS_CONTRAST = 0.2  # of `TalkerActivity`
 _LEVELLING: dict[Level, dict[str, float]] = {  # arguments of `TalkerGain`
     "natural": {},
     "even": {
@@ -40,7 +74,7 @@ class Beamformed:
     """The tensors of the linear stages. Shapes are as in `tfspatial.layers`."""
 
     gains: Tensor
-    wet: Tensor
+    reverberant: Tensor
     spectrum: Tensor
     presence: Tensor
     noise: Tensor
@@ -52,12 +86,13 @@ class Beamformed:
 
     def postfilter_inputs(self) -> list[Tensor]:
         """What `PostFilter` is called on. The third is the sum of the talkers' beams."""
-        beam, wet_beam = (
-            layers.ApplyWeights(SEGMENT)([x, self.weights]) for x in (self.spectrum, self.wet)
+        beam, reverberant_beam = (
+            layers.ApplyWeights(SEGMENT)([x, self.weights])
+            for x in (self.spectrum, self.reverberant)
         )
         output = layers.SegmentGain(SEGMENT)([beam, self.response])
         others = self.spectrum, self.noise, self.presence, self.talkers.weights
-        return [beam, wet_beam, output, *others]
+        return [beam, reverberant_beam, output, *others]
 
     def tracks(self) -> Tensor:
         """Each talker's beam at their own microphone: `(batch × talkers, bins, frames)`."""
@@ -73,17 +108,17 @@ class Beamformed:
 
 def analysis(sample_rate: int) -> layers.STFT:
     """Frames of 64 ms, 16 ms apart. Filters run on all; statistics need every second one."""
-    return layers.STFT(sample_rate, overlap=4)
+    return layers.STFT(sample_rate, overlap=_OVERLAP)
 
 
 def synthesis(sample_rate: int) -> layers.InverseSTFT:
     """The inverse of `analysis`."""
-    return layers.InverseSTFT(sample_rate, overlap=4)
+    return layers.InverseSTFT(sample_rate, overlap=_OVERLAP)
 
 
-def presence_inputs(halved: Tensor) -> list[Tensor]:
+def presence_inputs(strided: Tensor) -> list[Tensor]:
     """What `SpeechPresence` is called on, from every second frame of a spectrum."""
-    return [halved, layers.WeightedNoise(iterations=1, name="first_noise")(halved)]
+    return [strided, layers.WeightedNoise(iterations=1, name="first_noise")(strided)]
 
 
 def beamform(
@@ -98,63 +133,46 @@ def beamform(
 ) -> Beamformed:
     """Join the linear stages on `(batch, samples, mics)` and the last block's state."""
     normalised, gains = layers.NormaliseChannels(sample_rate)(audio)
-    spectrum = wet = analysis(sample_rate)(normalised)
-    halved = raw = layers.FrameStride(2)(wet)
-    few = presence_inputs(layers.BestChannels()(raw))
-    presence, absence, dry_power = presence_layer(few)
-    affinity = layers.PlaceAffinity(SEGMENT // 2)([*few, presence])
+    spectrum = reverberant = analysis(sample_rate)(normalised)
+    strided = observed = layers.FrameStride(STRIDE)(reverberant)
+    few = presence_inputs(layers.BestChannels()(observed))
+    presence, noise_mask, dry_power = presence_layer(few)
+    affinity = layers.PlaceAffinity(_STRIDED_SEGMENT)([*few, presence])
     if dereverb:
-        wpe = layers.WPE(
-            taps=(0, 1, 2, 3, 5, 7, 9, 12, 15),  # sparser as the reverberation fades
-            delay=2,
-            iterations=2,
-            refined_bins=192,  # 3 kHz, below which reverberation lasts longest
-            high_taps=0.5,
-            max_bins=640,  # 10 kHz, above which the air takes it
-            stride=2,
-            loading=1e-4,
-            power_floor=3e-4,
-            frames_per_weight=6,
-            max_weights=24,
-            max_channels=6,
-            chance=1.0,
-        )
-        spectrum = wpe([wet, dry_power, layers.PlaceGroups(SEGMENT)([affinity, wet])])
-        halved = layers.FrameStride(2)(spectrum)
-        estimator = layers.WeightedNoise(1, knee=0.8, loading=0.005, shrinkage=1.5)
-    else:  # reverberation fills the pauses, so the weights must dig deeper for the noise
-        estimator = layers.WeightedNoise(2, knee=0.2, exponent=3, loading=0.005, shrinkage=3.0)
-    noise = estimator([halved, absence])
-    speech = presence if dereverb else 1 - absence  # reverberation that stays counts as speech
-    steering, snr = layers.TrackingGEVD(SEGMENT // 2, shortcut=True)(
-        [halved, noise, speech, affinity]
+        groups = layers.PlaceGroups(SEGMENT)([affinity, reverberant])
+        spectrum = layers.WPE(**_WPE)([reverberant, dry_power, groups])
+        strided = layers.FrameStride(STRIDE)(spectrum)
+    noise = layers.WeightedNoise(**_NOISE[dereverb])([strided, noise_mask])
+    speech = presence if dereverb else 1 - noise_mask  # reverberation that stays counts as speech
+    steering, snr = layers.TrackingGEVD(_STRIDED_SEGMENT, shortcut=True)(
+        [strided, noise, speech, affinity]
     )
 
-    scores, activity = layers.TalkerActivity(SEGMENT // 2, surplus_contrast=0.2)(
-        [halved, noise, presence]
+    scores, activity = layers.TalkerActivity(_STRIDED_SEGMENT, surplus_contrast=_SURPLUS_CONTRAST)(
+        [strided, noise, presence]
     )
-    steering, snr = layers.TalkerSteering(SEGMENT // 2)(
-        [halved, noise, speech, scores, activity, steering, snr]
+    steering, snr = layers.TalkerSteering(_STRIDED_SEGMENT)(
+        strided, noise, speech, scores=scores, activity=activity, steering=steering, snr=snr
     )
     weights = layers.LCMV()([steering, noise, activity])
     choice = layers.ReferenceChoice()([steering, snr, noise, previous])
     response = layers.ReferenceResponse(smooth=dereverb, by_snr=True)(
-        [steering, snr, noise, choice, gains]
+        steering, snr, noise=noise, choice=choice, gains=gains
     )
-    original = layers.ReferencePower(SEGMENT // 2)([raw, absence, choice, gains, steering, snr])
-    talker_gains, level_state = layers.TalkerGain(SEGMENT // 2, **_LEVELLING[level])(
-        [
-            original,
-            presence,
-            affinity,
-            activity,
-            0 * previous if level_state is None else level_state,
-        ]
+    original = layers.ReferencePower(_STRIDED_SEGMENT)(
+        observed, noise_mask, choice=choice, gains=gains, steering=steering, snr=snr
+    )
+    talker_gains, level_state = layers.TalkerGain(_STRIDED_SEGMENT, **_LEVELLING[level])(
+        original,
+        presence=presence,
+        affinity=affinity,
+        activity=activity,
+        state=0 * previous if level_state is None else level_state,
     )
     talkers = Talkers(activity, choice, weights, response, original, talker_gains)
     summed = layers.BeamSum()([weights, response, talker_gains, noise])
     return Beamformed(
-        gains, wet, spectrum, presence, noise, affinity, talkers, level_state, *summed
+        gains, reverberant, spectrum, presence, noise, affinity, talkers, level_state, *summed
     )
 
 
@@ -193,11 +211,20 @@ def build_weighted(
     output = trained.load(layers.PostFilter())(filtered) if postfilter else filtered[2]
     if dereverb or postfilter:
         output = layers.RestoreLevel(SEGMENT)(
-            [output, talkers.original, talkers.gains, stages.presence, stages.affinity]
+            output,
+            original=talkers.original,
+            gains=talkers.gains,
+            presence=stages.presence,
+            affinity=stages.affinity,
         )
     if strength_db is not None:
         output = layers.ReferenceMix(SEGMENT, strength_db)(
-            [output, stages.wet, talkers.choice, talkers.activity, stages.gains, talkers.gains]
+            output,
+            spectrum=stages.reverberant,
+            choice=talkers.choice,
+            activity=talkers.activity,
+            gains=stages.gains,
+            talker_gains=talkers.gains,
         )
     speech = synthesis(sample_rate)([output, audio])
     last = layers.LastChoice()([talkers.choice, talkers.activity, reference])

@@ -81,11 +81,11 @@ def _scores(
     estimate: Recording, reference: Recording, rate: int, names: Sequence[str], reporter: Reporter
 ) -> list[Row]:
     with scratch_folder() as scratch:
-        (said,) = _stored(reference, rate, scratch / "reference", reporter)
-        heard = _stored(estimate, rate, scratch / "estimate", reporter)
+        (clean,) = _stored(reference, rate, scratch / "reference", reporter)
+        estimated = _stored(estimate, rate, scratch / "estimate", reporter)
         return [
-            {"channel": channel, **score_signals(signal, said, rate, names)}
-            for channel, signal in zip(estimate.devices[0].channels, heard, strict=True)
+            {"channel": channel, **score_signals(signal, clean, rate, names)}
+            for channel, signal in zip(estimate.devices[0].channels, estimated, strict=True)
         ]
 
 

@@ -40,9 +40,9 @@ def array_snr(
 
 def align(estimate: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, int]:
     """Shift, cut and pad `estimate` to match `reference`. Also returns its delay in samples."""
-    heard = Signal.of(estimate)
-    delay = find_delay(heard, Signal.of(reference))
-    return heard.cut(delay, len(reference)).read(0, len(reference)), delay
+    estimated = Signal.of(estimate)
+    delay = find_delay(estimated, Signal.of(reference))
+    return estimated.cut(delay, len(reference)).read(0, len(reference)), delay
 
 
 def _bss(taps: int) -> Metric:
@@ -76,13 +76,13 @@ def _pesq(estimate: Signal, reference: Signal, sample_rate: int) -> float | None
     rate, band = (16000, "wb") if sample_rate >= 16000 else (8000, "nb")
     scores = []
     for pair in _pieces(estimate, reference, _PESQ_PIECE_S * sample_rate):
-        heard, said = (soxr.resample(x, sample_rate, rate) for x in pair)
-        if said.std() < 1e-3 * reference.std:
+        estimated, clean = (soxr.resample(x, sample_rate, rate) for x in pair)
+        if clean.std() < 1e-3 * reference.std:
             continue
-        if not np.ptp(heard):
+        if not np.ptp(estimated):
             return None  # leaving lost speech out of the mean would reward losing it
         try:
-            scores.append(pesq.pesq(rate, said / said.std(), heard / heard.std(), band))
+            scores.append(pesq.pesq(rate, clean / clean.std(), estimated / estimated.std(), band))
         except pesq.PesqError:  # no utterance, or too short
             continue
     return float(np.mean(scores)) if scores else None
@@ -95,21 +95,24 @@ def _stoi(estimate: Signal, reference: Signal, sample_rate: int) -> float | None
     if reference.length < 0.4 * sample_rate:
         return None
     most, hop = _PIECE_S * sample_rate, round(_STOI_FRAME_S * sample_rate / 2)
-    peaks_db = [_loudest_frame_db(said, hop) for said in reference.pieces(most)]
+    peaks_db = [_loudest_frame_db(clean, hop) for clean in reference.pieces(most)]
     scores, weights = [], []
-    for (heard, said), peak_db in zip(_pieces(estimate, reference, most), peaks_db, strict=True):
+    for (estimated, clean), peak_db in zip(
+        _pieces(estimate, reference, most), peaks_db, strict=True
+    ):
         # A pause is judged by the whole reference, or a piece of nothing else would be scored.
         if (range_db := _STOI_RANGE_DB - (max(peaks_db) - peak_db)) < 1:
             continue
-        said, heard = said / reference.std, heard / estimate.std
+        clean, estimated = clean / reference.std, estimated / estimate.std
         if len(peaks_db) > 1:
-            said, heard = remove_silent_frames(said, heard, range_db, 2 * hop, hop)
-        if len(said) < 0.4 * sample_rate:
+            clean, estimated = remove_silent_frames(clean, estimated, range_db, 2 * hop, hop)
+        if len(clean) < 0.4 * sample_rate:
             continue
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            if (score := stoi(said, heard, sample_rate)) != 1e-5:  # its sign of too little speech
+            score = stoi(clean, estimated, sample_rate)
+            if score != 1e-5:  # its sign of too little speech
                 scores.append(score)
-                weights.append(len(said))
+                weights.append(len(clean))
     return float(np.average(scores, weights=weights)) if scores else None
 
 
@@ -179,16 +182,18 @@ def evaluate(
     signals = [as_audio(x, sample_rate) for x in (estimate, reference)]
     if any(x.shape[1] > 1 for x in signals):
         raise InputError("scores are for one channel: pass one column of each")
-    heard, said = (Signal.of(x[:, 0]) for x in signals)
-    return score_signals(heard, said, sample_rate, names)
+    estimated, clean = (Signal.of(x[:, 0]) for x in signals)
+    return score_signals(estimated, clean, sample_rate, names)
 
 
 def score_signals(
-    heard: Signal, said: Signal, sample_rate: int, names: Sequence[str]
+    estimated: Signal, clean: Signal, sample_rate: int, names: Sequence[str]
 ) -> dict[str, float | None]:
     """`evaluate`, on signals that may lie on the disk."""
-    delay = find_delay(heard, said)
-    heard = heard.cut(delay, said.length)
-    audible = heard.std > 0 and said.std > 0
-    scores = {name: METRICS[name](heard, said, sample_rate) if audible else None for name in names}
+    delay = find_delay(estimated, clean)
+    estimated = estimated.cut(delay, clean.length)
+    audible = estimated.std > 0 and clean.std > 0
+    scores = {
+        name: METRICS[name](estimated, clean, sample_rate) if audible else None for name in names
+    }
     return scores | {"delay_s": delay / sample_rate}

@@ -30,18 +30,20 @@ def build_any_array(stages: int = 3, width: int = 64) -> keras.Model:
     spectrum = layers.STFT(name="stft")(audio)
     planes, scale = layers.MatchChannels(name="match")(spectrum)
     steer = layers.SteeredFeatures(name="steer")
-    features, heard, *beams = steer([planes, scale, array, azimuth, distance])
+    features, observed, *beams = steer(
+        planes, scale, array=array, azimuth_deg=azimuth, distance_m=distance
+    )
     features = layers.NarrowBandFiLM(name="film_0")([features, embedding])
     state, masks = layers.RegionMask(width, name="network_0")([features])
-    estimate = layers.MaskedSum((0.25, 0.25, 0.25), name="estimate_0")([masks, heard, *beams])
+    estimate = layers.MaskedSum((0.25, 0.25, 0.25), name="estimate_0")([masks, observed, *beams])
 
     stacked = layers.StackFrames(name="past_frames")(planes)
     for k in range(1, stages):
-        fit = layers.WienerFit(name=f"wiener_{k}")([stacked, heard, estimate])
-        features = layers.FitFeatures(name=f"compare_{k}")([heard, fit, estimate])
+        fit = layers.WienerFit(name=f"wiener_{k}")([stacked, observed, estimate])
+        features = layers.FitFeatures(name=f"compare_{k}")([observed, fit, estimate])
         state = layers.NarrowBandFiLM(name=f"film_{k}")([state, embedding])
         state, masks = layers.RegionMask(width, name=f"network_{k}")([features, state])
-        estimate = layers.MaskedSum(name=f"estimate_{k}")([masks, heard, fit, estimate])
+        estimate = layers.MaskedSum(name=f"estimate_{k}")([masks, observed, fit, estimate])
 
     speech = layers.RestoreSpectrum(name="restore")([estimate, scale, spectrum])
     return keras.Model(

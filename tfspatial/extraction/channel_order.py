@@ -72,9 +72,9 @@ def arrivals(
     if not found:
         return [], []
     delays, peaks = np.stack(found, axis=1)
-    likeness = np.quantile(peaks, 0.75, axis=0)
-    twins = np.tril((likeness > 0.97) & (np.median(np.abs(delays), axis=0) == 0), -1).any(axis=1)
-    best = np.max(np.where(likeness > 0.97, 0, likeness), axis=1)
+    similarity = np.quantile(peaks, 0.75, axis=0)
+    twins = np.tril((similarity > 0.97) & (np.median(np.abs(delays), axis=0) == 0), -1).any(axis=1)
+    best = np.max(np.where(similarity > 0.97, 0, similarity), axis=1)
     working = np.flatnonzero((best > 0.5 * np.median(best)) & ~twins)
     if len(working) < 3:
         return [], []

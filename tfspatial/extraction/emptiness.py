@@ -15,20 +15,20 @@ class EmptinessWatch:
 
     def __init__(self) -> None:
         self._held: list[tuple[float, np.ndarray]] = []
-        self._heard = False
+        self._found = False
 
     def add(self, audio: np.ndarray, speech: np.ndarray) -> None:
-        if self._heard:
+        if self._found:
             return
         powers = np.var(audio[::7], axis=0, dtype=np.float64)
         # The speech is at the level of the first channel that is alive.
         power = float(powers[np.argmax(powers > 1e-3 * powers.max())])
-        self._heard = bool(np.mean(np.square(speech, dtype=np.float64)) > _EMPTY * power > 0)
+        self._found = bool(np.mean(np.square(speech, dtype=np.float64)) > _EMPTY * power > 0)
         self._held = sorted([*self._held, (power, audio.copy())], key=lambda x: -x[0])[:_HELD]
 
     @property
     def is_empty(self) -> bool:
-        return not self._heard
+        return not self._found
 
     @property
     def loudest(self) -> list[np.ndarray]:

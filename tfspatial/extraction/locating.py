@@ -142,7 +142,7 @@ def _talkers(
     from tfspatial.extraction.steady_noise import foreground
     from tfspatial.streaming.step import usable_channels
 
-    scores, verdicts, heard = (
+    scores, verdicts, observed = (
         x.numpy() for x in extractor.survey(block, positions_m.astype(np.float32))
     )
     rate, axis_deg = extractor.step.sample_rate, geometry.line_axis_deg(positions_m)
@@ -173,7 +173,7 @@ def _talkers(
 
     # To a line, a talker above it is a level one at another azimuth.
     scores = scores.max(axis=0) if axis_deg is None else scores[0]
-    yield from confirmed(block, energies(heard), scores, [])
+    yield from confirmed(block, energies(observed), scores, [])
     # A loud fan takes all the votes, and the extractor hears nobody beside it.
     usable = usable_channels(verdicts).numpy()
     if len(usable) > 1 and (rest := foreground(block[:, usable], rate, positions_m[usable])):

@@ -100,9 +100,9 @@ def extract_files(
         if page:
             from tfspatial.reports import sections
 
-            heard = recording.chunks(Notes()), rate, recording.names, recording.positions_m
+            observed = recording.chunks(Notes()), rate, recording.names, recording.positions_m
             place = region.azimuth_deg, region.distance_m
-            page.add(sections.extraction(*heard, place, output, reporter.lines))
+            page.add(sections.extraction(*observed, place, output, reporter.lines))
 
 
 def _array(array: ArrayInput | None, model: Model) -> MicrophoneArray:

@@ -20,8 +20,8 @@ def enhancement(recording: Recording, output: Path, remarks: list[str]) -> Secti
     """Before and after, and each channel's noise, offset and drift."""
     names = recording.channel_names
     before = recording.chunks(), recording.sample_rate, names
-    section, heard = _before_and_after("Enhance", *before, None, output, remarks)
-    section.table = _channel_table(recording, heard)
+    section, observed = _before_and_after("Enhance", *before, None, output, remarks)
+    section.table = _channel_table(recording, observed)
     return section
 
 
@@ -56,19 +56,21 @@ def diarization(
         *((t.start, min(t.end, t.start + _SAMPLE_S)) for t in longest),
     ]
     rate = recording.sample_rate
-    heard = Survey.of(recording.chunks(), len(recording.channel_names), rate, spans)
+    observed = Survey.of(recording.chunks(), len(recording.channel_names), rate, spans)
     captions = [
         f"{name}, from {clock(at)}"
         for name, (at, _) in zip(["The recording", *talkers], spans, strict=True)
     ]
-    clips = {c: clip[:, heard.clearest] for c, clip in zip(captions, heard.clips, strict=True)}
+    clips = {
+        c: clip[:, observed.clearest] for c, clip in zip(captions, observed.clips, strict=True)
+    }
     found = f"{len(talkers)} talker{'s' * (len(talkers) != 1)}"
     inputs = ", ".join(map(str, recording.paths))
     section = Section(
-        "Diarize", f"{inputs} → {output}: {found} in {clock(heard.seconds)}.", remarks
+        "Diarize", f"{inputs} → {output}: {found} in {clock(observed.seconds)}.", remarks
     )
     section.players = players(clips, rate)
-    section.pictures["Who spoke when"] = picture(plots.timeline(turns, heard.seconds))
+    section.pictures["Who spoke when"] = picture(plots.timeline(turns, observed.seconds))
     figure = plots.spectrograms({captions[0]: clips[captions[0]]}, rate, start_s)
     section.pictures["Spectrogram"] = picture(figure, photo=True)
     spoken = {name: sum(turn.end - turn.start for turn in own) for name, own in talkers.items()}
@@ -96,30 +98,30 @@ def _before_and_after(
     file = AudioFile.open(output)
     rate = file.sample_rate
     span = Survey.of(file.chunks(), 1, rate).liveliest(_EXCERPT_S)
-    made, heard = (
+    made, observed = (
         Survey.of(file.chunks(), 1, rate, [span]),
         Survey.of(resampled(chunks, len(names), sample_rate, rate), len(names), rate, [span]),
     )
-    shown = heard.clearest if shown is None else shown
+    shown = observed.clearest if shown is None else shown
     summary = (
         f"Before: {names[shown]}. After: {output}, {clock(made.seconds)} at {rate / 1000:g} kHz."
     )
     if made.seconds > _EXCERPT_S:
         summary += f" The players hold {clock(span[0])} to {clock(span[1])}."
-    clips = {"Before": heard.clips[0][:, shown], "After": made.clips[0][:, 0]}
-    curves = {"before": heard.levels_db[:, shown], "after": made.levels_db[:, 0]}
+    clips = {"Before": observed.clips[0][:, shown], "After": made.clips[0][:, 0]}
+    curves = {"before": observed.levels_db[:, shown], "after": made.levels_db[:, 0]}
     pictures = {
         "Spectrograms": picture(plots.spectrograms(clips, rate, span[0]), photo=True),
         "Level over the whole recording": picture(plots.levels(curves, STEP_S)),
     }
-    return Section(title, summary, remarks, players(clips, rate), pictures), heard
+    return Section(title, summary, remarks, players(clips, rate), pictures), observed
 
 
-def _channel_table(recording: Recording, heard: Survey) -> list[dict[str, str]]:
+def _channel_table(recording: Recording, observed: Survey) -> list[dict[str, str]]:
     placements = [device.placement for device in recording.devices for _ in device.channels]
     rows = []
     for name, placed, (noise, speech) in zip(
-        recording.channel_names, placements, heard.noise_and_speech_db, strict=True
+        recording.channel_names, placements, observed.noise_and_speech_db, strict=True
     ):
         levels = (
             ("silent", "") if speech == SILENT_DB else (f"{noise:.0f}", f"{speech - noise:.0f}")

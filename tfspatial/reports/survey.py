@@ -43,8 +43,10 @@ class Survey:
     @property
     def noise_and_speech_db(self) -> np.ndarray:
         """`(channels, 2)`: the 10th and 90th percentile of the level while there is any sound."""
-        heard = (column[column > SILENT_DB + 1] for column in self.levels_db.T)
-        return np.array([np.percentile(x, [10, 90]) if len(x) else [SILENT_DB] * 2 for x in heard])
+        nonsilent = (column[column > SILENT_DB + 1] for column in self.levels_db.T)
+        return np.array(
+            [np.percentile(x, [10, 90]) if len(x) else [SILENT_DB] * 2 for x in nonsilent]
+        )
 
     @property
     def clearest(self) -> int:

@@ -32,15 +32,15 @@ class MatchChannels(SignalLayer):
         power = sum(planar.parts(ops.mean(ops.square(planes), axis=3)))
         floor = 1e-7 * ops.mean(power, axis=1, keepdims=True) + TINY
         power += floor
-        heard = 1 - ops.max(floor / power, axis=2, keepdims=True)
+        above_floor = 1 - ops.max(floor / power, axis=2, keepdims=True)
         ratio = ops.log(power / power[..., :1])
-        ratio = ops.matmul(_SMOOTH, heard * ratio) / (ops.matmul(_SMOOTH, heard) + 1e-3)
+        ratio = ops.matmul(_SMOOTH, above_floor * ratio) / (ops.matmul(_SMOOTH, above_floor) + 1e-3)
         scale = ops.sqrt(power[..., :1])
         gain = ops.exp(-0.5 * ops.matmul(_SPREAD, ratio)) / scale
 
         # From 60 to 300 Hz, sound is in phase across the array.
         bass = planes[:, 4:20] * ops.tile(gain[:, 4:20], (1, 1, 2))[..., None]
-        agreement = ops.mean(ops.real(planar.correlate(bass, planar.first_channel(bass))), (1, 3))
+        agreement = ops.mean(ops.real(planar.covariance(bass, planar.first_channel(bass))), (1, 3))
         inverted = agreement < -0.1 * agreement[:, :1]
         gain *= ops.where(inverted, -1.0, 1.0)[:, None]
         return planes * ops.tile(gain, (1, 1, 2))[..., None], scale[..., None]
@@ -60,13 +60,13 @@ class RestoreSpectrum(SignalLayer):
     def call(self, inputs: list[Tensor]) -> Tensor:
         estimate, scale, spectrum = inputs
         real, imag = ops.unstack(estimate * scale, 2, axis=2)
-        speech, heard = join(real, imag), spectrum[..., 0]
-        if heard.shape[1] <= BINS:
-            return speech[:, : heard.shape[1]]
+        speech, observed = join(real, imag), spectrum[..., 0]
+        if observed.shape[1] <= BINS:
+            return speech[:, : observed.shape[1]]
         kept = ops.mean(planar.energy(estimate[:, 320:]), axis=1)
-        given = ops.square(ops.abs(heard[:, 320:BINS]) / scale[:, 320:, 0])
+        given = ops.square(ops.abs(observed[:, 320:BINS]) / scale[:, 320:, 0])
         gain = ops.stop_gradient(ops.minimum(ops.sqrt(kept / (ops.mean(given, 1, True) + TINY)), 1))
-        high = heard[:, BINS:]
+        high = observed[:, BINS:]
         return ops.concatenate([speech, join(ops.real(high) * gain, ops.imag(high) * gain)], axis=1)
 
     def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:

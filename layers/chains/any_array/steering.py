@@ -7,7 +7,14 @@ import numpy as np
 from keras import ops
 
 from tfspatial.layers import planar
-from tfspatial.layers.base import SPEED_OF_SOUND_M_S, TINY, SignalLayer, Tensor, join, register
+from tfspatial.layers.base import (
+    SPEED_OF_SOUND_M_S,
+    TINY,
+    NamedInputs,
+    Tensor,
+    join,
+    register,
+)
 from tfspatial.layers.planar import BINS, GROUP, POSITIONS
 
 # Azimuth from the cue, and elevation.
@@ -56,8 +63,8 @@ def beams(planes: Tensor, inverse: Tensor, steering: Tensor) -> tuple[Tensor, Te
     filters = ops.matmul(inverse, steering)
     response = ops.maximum(ops.sum(ops.real(ops.conj(steering) * filters), 2, keepdims=True), TINY)
     norm = ops.rsqrt(response)
-    outputs = planar.apply(join(ops.real(filters) * norm, ops.imag(filters) * norm), planes)
-    whole = ops.maximum(planar.inner(planes, planar.apply(inverse, planes)), 0.0)
+    outputs = planar.apply_weights(join(ops.real(filters) * norm, ops.imag(filters) * norm), planes)
+    whole = ops.maximum(planar.inner(planes, planar.apply_weights(inverse, planes)), 0.0)
     return (
         sum(planar.parts(ops.square(outputs))),
         whole,
@@ -66,13 +73,14 @@ def beams(planes: Tensor, inverse: Tensor, steering: Tensor) -> tuple[Tensor, Te
 
 
 @register
-class SteeredFeatures(SignalLayer):
+class SteeredFeatures(NamedInputs):
     """How well each point fits a wave from the cue's direction, and from ten others around it.
 
     Each fit is measured twice: against a diffuse field, which also shows how direct the sound
     is, and against the recording's own covariance, which sharpens it.
 
-    Call it on `[planes, scale, array, azimuth_deg, distance_m]`, with 0 for an unknown distance.
+    Call it with `planes` and `scale`, from `MatchChannels`; `array`, `(batch, mics, 3)`; and
+    `azimuth_deg` and `distance_m`, `(batch,)`, with 0 for an unknown distance.
     Returns features, `(batch, POSITIONS, frames, channels)`, and three signals as planes:
     microphone 0, a superdirective beam and an adaptive one.
 
@@ -84,16 +92,20 @@ class SteeredFeatures(SignalLayer):
         super().__init__(**kwargs)
         self.bin_hz = bin_hz
 
-    def call(self, inputs: list[Tensor]) -> list[Tensor]:
-        planes, scale, array, azimuth_deg, distance_m = inputs
+    def call(
+        self, planes: Tensor, scale: Tensor, array: Tensor, azimuth_deg: Tensor, distance_m: Tensor
+    ) -> list[Tensor]:
         azimuth = azimuth_deg[:, None] * (np.pi / 180) + _LOOKS[:, 0]
         distance_m = ops.where(distance_m > 0, distance_m, 1.5)[:, None]
         steering = steering_vectors(array, azimuth, _LOOKS[:, 1], distance_m, self.bin_hz)
         diffuse = ops.inv(diffuse_coherence(array, self.bin_hz, 0.01))
         total = planar.energy(planes)
         # Loud and faint frames count alike.
-        own = planar.correlate(planes / (total + 1e-2), planes)
-        inverses = join(diffuse, ops.zeros_like(diffuse)), ops.inv(planar.load(own, 1e-3))
+        own = planar.covariance(planes / (total + 1e-2), planes)
+        inverses = (
+            join(diffuse, ops.zeros_like(diffuse)),
+            ops.inv(planar.diagonal_loading(own, 1e-3)),
+        )
 
         signals = [planar.first_channel(planes)]
         level = planar.to_bands(planar.energy(signals[0]))
@@ -116,7 +128,7 @@ class SteeredFeatures(SignalLayer):
         features += [ops.zeros_like(level) + constant for constant in constants]
         return [planar.to_positions(features, _FEATURES), *signals]
 
-    def compute_output_spec(self, inputs: list[Tensor]) -> list[Tensor]:
-        batch = inputs[0].shape[0]
+    def compute_output_spec(self, planes: Tensor, *_: Tensor, **__: Tensor) -> list[Tensor]:
+        batch = planes.shape[0]
         features = keras.KerasTensor((batch, POSITIONS, None, GROUP * _FEATURES))
         return [features, *(keras.KerasTensor((batch, BINS, 2, None)) for _ in range(3))]

@@ -48,12 +48,14 @@ class WienerFit(SignalLayer):
         self.loading = loading
 
     def call(self, inputs: list[Tensor]) -> Tensor:
-        planes, heard, estimate = inputs
-        loudness = planar.energy(estimate) + 0.1 * planar.energy(heard) + 0.02
+        planes, observed, estimate = inputs
+        loudness = planar.energy(estimate) + 0.1 * planar.energy(observed) + 0.02
         weights = ops.stop_gradient(ops.rsqrt(loudness))
-        covariance = planar.load(planar.correlate(planes * weights, planes), self.loading)
-        return planar.apply(
-            ops.solve(covariance, planar.correlate(planes, estimate * weights)), planes
+        covariance = planar.diagonal_loading(
+            planar.covariance(planes * weights, planes), self.loading
+        )
+        return planar.apply_weights(
+            ops.solve(covariance, planar.covariance(planes, estimate * weights)), planes
         )
 
     def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
@@ -67,19 +69,19 @@ class FitFeatures(SignalLayer):
     COUNT = 7
 
     def call(self, inputs: list[Tensor]) -> Tensor:
-        heard, fit, estimate = inputs
+        observed, fit, estimate = inputs
         products = [planar.energy(x) for x in inputs] + [
-            planar.inner(fit, x) for x in (heard, estimate)
+            planar.inner(fit, x) for x in (observed, estimate)
         ]
-        of_heard, of_fit, of_estimate, with_heard, with_estimate = ops.split(
+        of_observed, of_fit, of_estimate, with_observed, with_estimate = ops.split(
             planar.to_bands(ops.concatenate(products, axis=2)), 5, axis=2
         )
-        rest = ops.relu(of_heard + of_fit - 2 * with_heard)
+        rest = ops.relu(of_observed + of_fit - 2 * with_observed)
         error = ops.relu(of_estimate + of_fit - 2 * with_estimate)
         features = [
             planar.log_level(ops.concatenate([of_fit, of_estimate, rest, error], axis=2)),
             4 * of_fit / (of_fit + rest + 1e-4) - 2,
-            4 * with_heard / (of_fit + of_heard + 1e-4) - 1,
+            4 * with_observed / (of_fit + of_observed + 1e-4) - 1,
             4 * with_estimate / (of_fit + of_estimate + 1e-4) - 1,
         ]
         return planar.to_positions(features, self.COUNT)

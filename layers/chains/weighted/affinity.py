@@ -22,8 +22,8 @@ class PlaceAffinity(SignalLayer):
 
     Args:
         segment: Frames in a segment.
-        threshold: Likeness, relative to a segment's closest matches, at which the affinity
-            starts to rise from 0.
+        threshold: The cosine similarity, relative to a segment's closest matches, at which the
+            affinity starts to rise from 0.
     """
 
     def __init__(self, segment: int = 8, threshold: float = 0.45, **kwargs: Any) -> None:
@@ -51,11 +51,11 @@ class PlaceAffinity(SignalLayer):
         others = 1 - tf.eye(count)
         agreement = near @ (tf.matmul(shape, shape, transpose_b=True) * others)
         overlap = near @ (tf.matmul(confidence, confidence, transpose_a=True) * others)
-        likeness = agreement / (overlap + 0.05 * tf.reduce_mean(overlap, -1, True) + TINY)
+        similarity = agreement / (overlap + 0.05 * tf.reduce_mean(overlap, -1, True) + TINY)
 
-        closest = tf.math.top_k(likeness, tf.minimum(count, 4)).values
+        closest = tf.math.top_k(similarity, tf.minimum(count, 4)).values
         closest = tf.maximum(tf.reduce_mean(closest, -1, keepdims=True), 0.3)
-        direct = tf.clip_by_value((likeness / closest - self.threshold) / 0.25, 0.0, 1.0)
+        direct = tf.clip_by_value((similarity / closest - self.threshold) / 0.25, 0.0, 1.0)
         direct = tf.maximum(direct, tf.eye(count))
         # Two segments with no bins in common are still linked through a third.
         votes = direct * tf.reduce_sum(confidence, 1)[:, None]

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from tfspatial.layers.algebra import by_talker, every, per_frame, power
-from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
+from tfspatial.layers.base import TINY, NamedInputs, SignalLayer, Tensor, like, register
 from tfspatial.layers.chains.weighted.speech_level import (
     amplified,
     decibels,
@@ -25,12 +25,14 @@ def _lost_db(before: Tensor, after: Tensor, same: Tensor, segment: int, most_db:
 
 
 @register
-class RestoreLevel(SignalLayer):
+class RestoreLevel(NamedInputs):
     """Give back the level that left with the reverberation, so the speech is as loud as it was.
 
-    Call it on `[output, original, gains, presence, affinity]`: the speech, `(batch, bins,
-    frames)`, then the outputs of `ReferencePower`, `TalkerGain`, `SpeechPresence` and
-    `PlaceAffinity`.
+        gain² = Σ power at the reference / Σ |ŝ|²,  over the segments from the same place
+
+    Call it with `output`, the speech, `(batch, bins, frames)`; `original`, from `ReferencePower`;
+    `gains`, from `TalkerGain`; `presence`, from `SpeechPresence`; and `affinity`, from
+    `PlaceAffinity`. Returns the shape of `output`.
 
     Args:
         segment: Frames of `output` in a segment. The other inputs have every second frame.
@@ -42,8 +44,9 @@ class RestoreLevel(SignalLayer):
         self.segment = segment
         self.most_db = most_db
 
-    def call(self, inputs: list[Tensor]) -> Tensor:
-        output, original, gains, presence, affinity = inputs
+    def call(
+        self, output: Tensor, original: Tensor, gains: Tensor, presence: Tensor, affinity: Tensor
+    ) -> Tensor:
         same, segment = tf.nn.relu(affinity - 0.01), self.segment // 2
         original *= per_frame(tf.square(gains), segment, tf.shape(original)[-1])
         original = tf.reduce_sum(by_talker(original, output), 1)
@@ -52,8 +55,8 @@ class RestoreLevel(SignalLayer):
         trust = trusted(speech_frames(presence), same, segment)
         return amplified(output, held(lost_db, trust, 0.0, 0.0), self.segment)
 
-    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
-        return like(inputs[0])
+    def compute_output_spec(self, output: Tensor, *_: Tensor, **__: Tensor) -> Tensor:
+        return like(output)
 
 
 @register
@@ -92,7 +95,7 @@ class TalkerLevel(SignalLayer):
 
     def call(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
         output, beam, presence, affinity, original, state = inputs
-        level_db, heard, last_gain_db = tf.split(state, LEVEL_STATE, -1)
+        level_db, speech_segments, last_gain_db = tf.split(state, LEVEL_STATE, -1)
 
         same, segment = tf.nn.relu(affinity - 0.01), self.segment // 2
 
@@ -106,12 +109,12 @@ class TalkerLevel(SignalLayer):
         trust = trusted(speech, same, segment)
         total = tf.reduce_sum(trust, -1, keepdims=True)
         block_db = tf.reduce_sum(trust * talker_db, -1, keepdims=True) / (total + TINY)
-        level_db = tf.where(heard >= 4, level_db, block_db)
+        level_db = tf.where(speech_segments >= 4, level_db, block_db)
 
         wanted_db = tf.clip_by_value(level_db - talker_db, -40.0, 40.0)
         wanted_db *= tf.clip_by_value(tf.abs(wanted_db) / self.tolerance_db - 1, 0.0, 1.0)
-        gain_db = held(wanted_db + restored_db, trust, last_gain_db, tf.sign(heard))
-        state = tf.concat([level_db, tf.maximum(heard, total), gain_db[:, -1:]], -1)
+        gain_db = held(wanted_db + restored_db, trust, last_gain_db, tf.sign(speech_segments))
+        state = tf.concat([level_db, tf.maximum(speech_segments, total), gain_db[:, -1:]], -1)
         return amplified(output, gain_db, self.segment), state
 
     def compute_output_spec(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:

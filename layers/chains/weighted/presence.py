@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfspatial.layers.algebra import diagonal, energy, outer_sum, power
+from tfspatial.layers.algebra import diagonal, energy, power, weighted_covariance
 from tfspatial.layers.base import SignalLayer, Tensor, like, register
 from tfspatial.layers.beamforming.weighted_noise import beam_and_total
 from tfspatial.layers.networks.speech_mask import BINS, SpeechMask, log_features, to_bins
@@ -18,7 +18,7 @@ class SpeechPresence(SignalLayer):
     apart, and its covariance from `WeightedNoise`. Returns, each `(batch, bins, frames)`:
 
     - `presence`: the share of the amplitude that is direct speech, from any talker;
-    - `absence`: the share of the power that is noise, and neither speech nor its reverberation;
+    - `noise_mask`: the share of the power that is noise, and neither speech nor its reverberation;
     - `dry_power`: the power that the point would have in a dry room, for `WPE`.
     """
 
@@ -34,7 +34,9 @@ class SpeechPresence(SignalLayer):
         spectrum, noise = inputs
         mics = tf.cast(tf.shape(spectrum)[-1], tf.float32)
         observed = energy(spectrum)
-        beam, total = beam_and_total(spectrum, outer_sum(spectrum, tf.ones_like(observed)), noise)
+        beam, total = beam_and_total(
+            spectrum, weighted_covariance(spectrum, tf.ones_like(observed)), noise
+        )
         off_beam = tf.maximum(total - beam, 0.0) / tf.maximum(mics - 1, 1.0)
         # A burst at one microphone hardly moves the geometric mean. A talker does.
         each = power(spectrum[:, :BINS]) / diagonal(noise[:, :BINS])[:, :, None]
@@ -44,10 +46,10 @@ class SpeechPresence(SignalLayer):
     def call(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         spectrum, noise = inputs
         features, snr = self.features(inputs)
-        presence, absence = tf.unstack(self.network(features), axis=-1)
-        presence, absence = to_bins(presence, snr), 1 - to_bins(1 - absence, snr)
+        presence, noise_mask = tf.unstack(self.network(features), axis=-1)
+        presence, noise_mask = to_bins(presence, snr), 1 - to_bins(1 - noise_mask, snr)
         noise_power = tf.reduce_sum(diagonal(noise), -1, keepdims=True)
-        return presence, absence, tf.square(presence) * energy(spectrum) + 0.3 * noise_power
+        return presence, noise_mask, tf.square(presence) * energy(spectrum) + 0.3 * noise_power
 
     def compute_output_spec(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
         return tuple(like(inputs[0], 0, 1, 2, dtype="float32") for _ in range(3))

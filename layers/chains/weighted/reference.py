@@ -6,7 +6,7 @@ import keras
 import tensorflow as tf
 
 from tfspatial.layers.algebra import by_talker, diagonal, for_talkers, per_frame, power, to_complex
-from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
+from tfspatial.layers.base import TINY, NamedInputs, SignalLayer, Tensor, like, register
 
 _SPEECH_BINS = slice(6, 448)  # 100 Hz to 7 kHz
 
@@ -63,11 +63,11 @@ class ReferenceChoice(SignalLayer):
 
 
 @register
-class ReferenceResponse(SignalLayer):
+class ReferenceResponse(NamedInputs):
     """The factor `h_ref` that turns the beam into the speech at the chosen microphone.
 
-    Call it on `[steering, snr, noise, choice, gains]`, where `gains`, `(batch, mics)`, undoes
-    any scaling of the channels. Returns `(batch, bins, segments)`.
+    Call it with `steering`, `snr` and `noise`, as `ReferenceChoice`; its `choice`; and `gains`,
+    `(batch, mics)`, which undo any scaling of the channels. Returns `(batch, bins, segments)`.
 
     Args:
         smooth: Early reflections comb each microphone's response in a different way. Replace
@@ -80,15 +80,16 @@ class ReferenceResponse(SignalLayer):
         self.smooth = smooth
         self.by_snr = by_snr
 
-    def call(self, inputs: list[Tensor]) -> Tensor:
-        steering, snr, noise, choice, gains = inputs
+    def call(
+        self, steering: Tensor, snr: Tensor, noise: Tensor, choice: Tensor, gains: Tensor
+    ) -> Tensor:
         gains, floor = for_talkers(gains, snr), for_talkers(diagonal(noise), snr)
         response = tf.reduce_sum(steering * to_complex(choice * gains[:, None])[:, None], -1)
         if not self.smooth:
             return response
-        heard = power(steering) * (snr[..., None] + 0.1)
-        around = tf.nn.avg_pool2d(heard, (41, 1), 1, "SAME") + TINY
-        comb = heard / around
+        speech_power = power(steering) * (snr[..., None] + 0.1)
+        around = tf.nn.avg_pool2d(speech_power, (41, 1), 1, "SAME") + TINY
+        comb = speech_power / around
         trust = around / (around + 0.3 * floor[:, :, None])
         if self.by_snr:
             trust *= around / floor[:, :, None]
@@ -96,17 +97,17 @@ class ReferenceResponse(SignalLayer):
         own = tf.reduce_sum(comb * choice[:, None], -1)
         return response * to_complex(tf.sqrt(tf.minimum((mean + TINY) / (own + TINY), 100.0)))
 
-    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
-        return like(inputs[0], 0, 1, 2)
+    def compute_output_spec(self, steering: Tensor, *_: Tensor, **__: Tensor) -> Tensor:
+        return like(steering, 0, 1, 2)
 
 
 @register
-class ReferencePower(SignalLayer):
+class ReferencePower(NamedInputs):
     """The power of the speech, with its reverberation, at the chosen microphone.
 
-    Call it on `[spectrum, absence, choice, gains]`, with `absence` from `SpeechPresence`.
-    Returns `(batch, frames)`. With several talkers, add `TalkerSteering`'s outputs to the inputs:
-    each talker then gets their own share of their microphone's power.
+    Call it with `spectrum`; `noise_mask`, from `SpeechPresence`; and `choice` and `gains`, as
+    `ReferenceResponse`. Returns `(batch, frames)`. With several talkers, add `TalkerSteering`'s
+    `steering` and `snr`: each talker then gets their own share of their microphone's power.
 
     Args:
         segment: Frames in a segment.
@@ -116,28 +117,38 @@ class ReferencePower(SignalLayer):
         super().__init__(**kwargs)
         self.segment = segment
 
-    def call(self, inputs: list[Tensor]) -> Tensor:
-        spectrum, absence, choice, gains, *talkers = inputs
-        each = tf.reduce_sum(power(spectrum) * tf.nn.relu(1 - absence)[..., None], 1)
+    def call(
+        self,
+        spectrum: Tensor,
+        noise_mask: Tensor,
+        choice: Tensor,
+        gains: Tensor,
+        steering: Tensor = None,
+        snr: Tensor = None,
+    ) -> Tensor:
+        each = tf.reduce_sum(power(spectrum) * tf.nn.relu(1 - noise_mask)[..., None], 1)
         each = for_talkers(each * tf.square(gains)[:, None], choice)
-        if talkers:
-            steering, snr = talkers
-            heard = tf.reduce_sum(power(steering) * snr[..., None], 1)
-            choice *= heard / (for_talkers(tf.reduce_sum(by_talker(heard, gains), 1), snr) + TINY)
+        if steering is not None:
+            speech_power = tf.reduce_sum(power(steering) * snr[..., None], 1)
+            choice *= speech_power / (
+                for_talkers(tf.reduce_sum(by_talker(speech_power, gains), 1), snr) + TINY
+            )
         chosen = tf.gather(choice, tf.range(tf.shape(each)[1]) // self.segment, axis=1)
         return tf.reduce_sum(each * chosen, -1)
 
-    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
-        return keras.KerasTensor((inputs[2].shape[0], inputs[0].shape[2]))
+    def compute_output_spec(self, spectrum: Tensor, *_: Tensor, **__: Tensor) -> Tensor:
+        return keras.KerasTensor((None, spectrum.shape[2]))
 
 
 @register
-class ReferenceMix(SignalLayer):
+class ReferenceMix(NamedInputs):
     """Leave some of the chosen microphones in the output, to bound how far noise is turned down.
 
-    Call it on `[output, spectrum, choice, activity, gains, talker_gains]`: the speech, the
-    spectrum before any filter, the outputs of `ReferenceChoice` and `TalkerActivity`, and the
-    gains of `NormaliseChannels` and `TalkerGain`.
+        ŝ′ = ŝ + 10^(−strength_db / 20) · (y_ref − ŝ)
+
+    Call it with `output`, the speech, `(batch, bins, frames)`; `spectrum`, before any filter;
+    `choice` and `activity`, from `ReferenceChoice` and `TalkerActivity`; and `gains` and
+    `talker_gains`, from `NormaliseChannels` and `TalkerGain`. Returns the shape of `output`.
 
     Args:
         segment: Frames in a segment.
@@ -149,16 +160,23 @@ class ReferenceMix(SignalLayer):
         self.segment = segment
         self.strength_db = strength_db
 
-    def call(self, inputs: list[Tensor]) -> Tensor:
-        output, spectrum, choice, activity, gains, talker_gains = inputs
+    def call(
+        self,
+        output: Tensor,
+        spectrum: Tensor,
+        choice: Tensor,
+        activity: Tensor,
+        gains: Tensor,
+        talker_gains: Tensor,
+    ) -> Tensor:
         used = tf.reduce_max(by_talker(choice * (activity * talker_gains)[..., None], gains), 1)
         used = per_frame(tf.transpose(used, [0, 2, 1]), self.segment, tf.shape(output)[-1])
         used = to_complex(tf.transpose(used, [0, 2, 1]) * gains[:, None])
         microphones = tf.reduce_sum(spectrum * used[:, None], -1)
         return output + 10 ** (-self.strength_db / 20) * (microphones - output)
 
-    def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
-        return like(inputs[0])
+    def compute_output_spec(self, output: Tensor, *_: Tensor, **__: Tensor) -> Tensor:
+        return like(output)
 
 
 @register

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from tfspatial.layers.algebra import by_talker, for_talkers
-from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
+from tfspatial.layers.base import TINY, NamedInputs, Tensor, register
 from tfspatial.layers.chains.weighted.speech_level import (
     decibels,
     held,
@@ -31,8 +31,10 @@ def main_level(state: Tensor) -> tuple[Tensor, Tensor]:
     near = amounts @ alike
     claim = tf.where(near > 0, decibels(near) + _LOUDNESS_CLAIM * _LEVELS_DB, -np.inf)
     votes = amounts * tf.gather(alike, tf.argmax(claim, 1))
-    heard = tf.reduce_sum(votes, 1, keepdims=True)
-    return tf.reduce_sum(votes * _LEVELS_DB, 1, keepdims=True) / (heard + TINY), heard
+    speech_segments = tf.reduce_sum(votes, 1, keepdims=True)
+    return tf.reduce_sum(votes * _LEVELS_DB, 1, keepdims=True) / (
+        speech_segments + TINY
+    ), speech_segments
 
 
 def _padded(state: Tensor) -> Tensor:
@@ -40,13 +42,13 @@ def _padded(state: Tensor) -> Tensor:
 
 
 @register
-class TalkerGain(SignalLayer):
+class TalkerGain(NamedInputs):
     """Bring talkers towards the level of the main one, who is left as they are.
 
     The main talker is the one with the most speech so far, where 12 dB more counts double. The
     gain follows the talker, not the moment, so it leaves the rise and fall of a voice alone.
 
-    Call it on `[original, presence, affinity, activity, state]`:
+    Call it with:
 
     - `original`: from `ReferencePower`, for each talker;
     - `presence`, `affinity`, `activity`: from `SpeechPresence`, `PlaceAffinity`, `TalkerActivity`;
@@ -83,8 +85,9 @@ class TalkerGain(SignalLayer):
         self.bystander_db = bystander_db
         self.in_overlap = in_overlap
 
-    def call(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
-        original, presence, affinity, activity, state = inputs
+    def call(
+        self, original: Tensor, presence: Tensor, affinity: Tensor, activity: Tensor, state: Tensor
+    ) -> tuple[Tensor, Tensor]:
         # Alone, a talker is followed by place. In overlap the place is blurred, and all of a
         # talker's segments stand in.
         crowd = for_talkers(tf.reduce_sum(by_talker(activity, state), 1), activity)
@@ -111,5 +114,5 @@ class TalkerGain(SignalLayer):
         last_db = tf.reduce_sum(ending * ending_db, 1) / tf.reduce_sum(ending, 1)
         return 10 ** (gain_db / 20), tf.concat([last_db, amounts], 1)
 
-    def compute_output_spec(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
-        return like(inputs[3]), keras.KerasTensor((inputs[4].shape[0], STATE))
+    def compute_output_spec(self, *_: Tensor, **__: Tensor) -> tuple[Tensor, Tensor]:
+        return keras.KerasTensor((None, None)), keras.KerasTensor((None, STATE))

@@ -10,7 +10,7 @@ import keras
 import tensorflow as tf
 
 from tfspatial.layers.algebra import by_talker, for_talkers, segment_means
-from tfspatial.layers.base import TINY, SignalLayer, Tensor, register
+from tfspatial.layers.base import TINY, NamedInputs, SignalLayer, Tensor, register
 from tfspatial.layers.chains.weighted.watson import Points, claims, margin, posterior
 
 _PLACE_BINS = 12, 268, 3  # every third from 190 Hz to 4.2 kHz
@@ -184,15 +184,15 @@ class TalkerActivity(SignalLayer):
 
 
 @register
-class TalkerSteering(SignalLayer):
+class TalkerSteering(NamedInputs):
     """A steering vector for each talker and segment.
 
     A talker who speaks alone keeps the one that `TrackingGEVD` followed them with. Where several
     speak, each gets the principal vector of their own points in the whole block.
 
-    Call it on `[spectrum, noise, presence, scores, activity, steering, snr]`: the inputs and
-    outputs of `TalkerActivity`, and the outputs of `TrackingGEVD`. Returns the last two for each
-    talker, with an `snr` of 0 where they are silent.
+    Call it with `spectrum`, `noise` and `presence`, the inputs of `TalkerActivity`; `scores` and
+    `activity`, its outputs; and `steering` and `snr`, from `TrackingGEVD`. Returns the last two for
+    each talker, with an `snr` of 0 where they are silent.
 
     Args:
         segment: Frames in a segment.
@@ -202,9 +202,16 @@ class TalkerSteering(SignalLayer):
         super().__init__(**kwargs)
         self.segment = segment
 
-    def call(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
-        spectrum, noise, presence, scores, activity, steering, snr = inputs
-
+    def call(
+        self,
+        spectrum: Tensor,
+        noise: Tensor,
+        presence: Tensor,
+        scores: Tensor,
+        activity: Tensor,
+        steering: Tensor,
+        snr: Tensor,
+    ) -> tuple[Tensor, Tensor]:
         def several() -> tuple[Tensor, Tensor]:
             points = Points.of(spectrum, noise, presence)
             own, active = by_talker(scores, spectrum), by_talker(activity, spectrum)
@@ -216,16 +223,18 @@ class TalkerSteering(SignalLayer):
             speech = tf.reduce_sum(tf.square(presence)[:, None] * points.snr * masks, -1)
             speech /= self.segment * tf.reduce_sum(active, -1, keepdims=True) + 1
             alone = for_talkers(tf.reduce_sum(active, 1) <= 1, activity)[:, None]
-            heard = tf.where(
+            speech_power = tf.where(
                 alone, for_talkers(snr, activity), tf.reshape(speech, [-1, shape[1], 1])
             )
             return (
                 tf.where(alone[..., None], for_talkers(steering, activity), vectors),
-                heard * activity[:, None],
+                speech_power * activity[:, None],
             )
 
         lone = tf.equal(tf.shape(activity)[0], tf.shape(spectrum)[0])
         return tf.cond(lone, lambda: (steering, snr), several)
 
-    def compute_output_spec(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
-        return tuple(keras.KerasTensor((None, *x.shape[1:]), x.dtype) for x in inputs[-2:])
+    def compute_output_spec(self, spectrum: Tensor, *_: Tensor, **__: Tensor) -> tuple[Tensor, ...]:
+        bins, mics = spectrum.shape[1], spectrum.shape[3]
+        steering = keras.KerasTensor((None, bins, None, mics), "complex64")
+        return steering, keras.KerasTensor((None, bins, None))

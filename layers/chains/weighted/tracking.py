@@ -6,14 +6,14 @@ import keras
 import tensorflow as tf
 
 from tfspatial.layers.algebra import (
+    apply_weights,
     diagonal,
     energy,
     interleave,
-    outer_sum,
     pair,
     segments,
     to_complex,
-    transform,
+    weighted_covariance,
     whitening,
 )
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, register
@@ -28,12 +28,12 @@ def segment_covariances(
     spectrum: Tensor, noise: Tensor, presence: Tensor, segment: int
 ) -> tuple[Tensor, Tensor]:
     """Each segment's whitened speech covariance, and its mean speech power over the noise."""
-    white = transform(spectrum, whitening(noise)[1])
+    white = apply_weights(spectrum, whitening(noise)[1])
     total = energy(white)
     # Loud points count for less than their power, so that a few do not decide alone.
     weights = (tf.square(presence) + 1e-3) * tf.math.rsqrt(tf.sqrt(1 + 0.1 * total))
     speech = tf.reduce_mean(segments(tf.square(presence) * total, segment), -1)
-    return outer_sum(segments(white, segment), segments(weights, segment)), speech
+    return weighted_covariance(segments(white, segment), segments(weights, segment)), speech
 
 
 @register

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tfspatial.layers.algebra import (
+    apply_weights,
     energy,
-    outer_sum,
     power,
     scale,
     to_complex,
-    transform,
+    weighted_covariance,
     whitening,
 )
 from tfspatial.layers.base import TINY, Tensor
@@ -39,19 +39,19 @@ class Points(NamedTuple):
 
     @classmethod
     def of(cls, spectrum: Tensor, noise: Tensor, presence: Tensor) -> Points:
-        white = transform(spectrum, whitening(noise)[1])
+        white = apply_weights(spectrum, whitening(noise)[1])
         snr, mics = energy(white), tf.cast(tf.shape(white)[-1], tf.float32)
         weight = tf.square(presence) * snr / (snr + _RELIABLE_SNR * mics)
         return cls(scale(white, tf.math.rsqrt(snr + TINY)), weight[:, None], snr[:, None])
 
     def fit(self, vectors: Tensor) -> Tensor:
         """`|hᴴu|²`: the share of each point's power that a talker's beam takes."""
-        beams = transform(self.direction, tf.transpose(vectors, [0, 2, 3, 1]))
+        beams = apply_weights(self.direction, tf.transpose(vectors, [0, 2, 3, 1]))
         return tf.transpose(power(beams), [0, 3, 1, 2])
 
     def vectors(self, masks: Tensor) -> Tensor:
         """The principal vector of the points under each talker's mask."""
-        return principal_vector(outer_sum(self.direction[:, None], self.weight * masks))
+        return principal_vector(weighted_covariance(self.direction[:, None], self.weight * masks))
 
     def distinct_vectors(self, masks: Tensor) -> Tensor:
         """The same, against the mean of all: what a talker has more of than the others have.
@@ -60,7 +60,7 @@ class Points(NamedTuple):
         """
         weights = self.weight * masks
         weights /= tf.reduce_sum(weights, -1, keepdims=True) + TINY
-        own = outer_sum(self.direction[:, None], weights)
+        own = weighted_covariance(self.direction[:, None], weights)
         usual = tf.reduce_mean(own, 1, keepdims=True)
         root, whiten = whitening(usual + _RARE * tf.eye(tf.shape(own)[-1], dtype=own.dtype))
         vectors = principal_vector(tf.matmul(whiten, own @ whiten, adjoint_a=True), 8)

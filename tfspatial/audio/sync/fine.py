@@ -151,11 +151,11 @@ def find_cut(first: Sketch, second: Sketch, before: Run, after: Run) -> tuple[bo
             1 if second_lost else -1
         )
         origin = int(positions[0]) - _FRAME
-        heard = _whitened(other, origin, int(positions[-1]) + _FRAME - origin)
+        observed = _whitened(other, origin, int(positions[-1]) + _FRAME - origin)
         taps = fft.irfft(run.correlation.conj() if second_lost else run.correlation) * _NEAR
-        size = fft.next_fast_len(len(heard) + _FRAME, real=True)
+        size = fft.next_fast_len(len(observed) + _FRAME, real=True)
         # Filter, and oversample so that reading between the samples is nearly exact.
-        spectrum = fft.rfft(heard, size) * fft.rfft(fft.fftshift(taps), size)
+        spectrum = fft.rfft(observed, size) * fft.rfft(fft.fftshift(taps), size)
         fine = fft.irfft(spectrum, 8 * size)
         predicted = fine[np.round(8 * (positions - origin + _FRAME // 2)).astype(int)]
         return own * predicted / (predicted.std() + 1e-20)

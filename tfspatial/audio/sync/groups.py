@@ -84,14 +84,14 @@ def _join_tracks(
     result: Comparison, equals: list[tuple[int, int]], devices: Sequence[DeviceSketch]
 ) -> None:
     """Take files of one length that share no sound to start together, as a multitrack's do."""
-    heard = {k for pair in (*result.links, *result.clashes) for k in pair}
+    linked = {k for pair in (*result.links, *result.clashes) for k in pair}
     for first, second in equals:
         if second in result.group_of(first):
             continue
         one, other = devices[first].best.active, devices[second].best.active
         overlap = Overlap.of(one[: len(other)], other, np.zeros_like(other))
         # A recorder that splits its files also gives one length, but those do not take turns.
-        if not (overlap.clashes and heard & {first, second}):
+        if not (overlap.clashes and linked & {first, second}):
             whole = Run(0, devices[second].length, 0.0, 0.0, *np.zeros((2, 0)))
             result.join(first, second, Link([whole], [], [], overlap))
             result.tracks |= {first, second}

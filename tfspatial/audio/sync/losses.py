@@ -74,7 +74,7 @@ def _turns(parts: Iterator[Run]) -> Iterator[_Turn]:
 def _recognised(turns: Iterator[_Turn]) -> list[_Turn]:
     """Find each turn's pattern among those of the talkers so far, or else start a talker."""
     patterns: dict[int, np.ndarray] = {}
-    heard: dict[int, float] = {}  # for how many samples, lately
+    recent_samples: dict[int, float] = {}  # for how many samples, lately
     kept: list[_Turn] = []
     was_nobody = False
     for turn in turns:
@@ -91,10 +91,13 @@ def _recognised(turns: Iterator[_Turn]) -> list[_Turn]:
         was_nobody = is_nobody
         kept.append(replace(turn, run=run, talker=talker))
         patterns[talker] = _FADING * patterns.get(talker, 0) + run.pattern
-        heard = {k: _FADING * samples for k, samples in heard.items()}
-        heard[talker] = heard.get(talker, 0) + run.end - run.start
-        if len(heard) > _TALKERS:
-            del patterns[faintest := min(heard, key=heard.__getitem__)], heard[faintest]
+        recent_samples = {k: _FADING * samples for k, samples in recent_samples.items()}
+        recent_samples[talker] = recent_samples.get(talker, 0) + run.end - run.start
+        if len(recent_samples) > _TALKERS:
+            del (
+                patterns[faintest := min(recent_samples, key=recent_samples.__getitem__)],
+                recent_samples[faintest],
+            )
     return kept
 
 

@@ -65,7 +65,7 @@ def known_placements(offsets: Offsets, inputs: list[Path], used: list[Path]) -> 
 def _names(paths: list[Path], names: list[str], home: Path, source: object) -> list[str]:
     """What each file is called among `names`: its path from `home`, or the most of its end."""
 
-    def likeness(path: Path, name: str) -> float:
+    def similarity(path: Path, name: str) -> float:
         if os.path.abspath(home / name) == os.path.abspath(path):
             return np.inf
         given, own = _folded(name), _folded(str(path.absolute()))
@@ -76,7 +76,7 @@ def _names(paths: list[Path], names: list[str], home: Path, source: object) -> l
 
     found: list[str] = []
     for path in paths:
-        scores = [likeness(path, name) for name in names]
+        scores = [similarity(path, name) for name in names]
         if not (best := max(scores, default=0)):
             raise InputError(f"{source} gives no start for {path}: add one")
         if scores.count(best) > 1 or (name := names[scores.index(best)]) in found:

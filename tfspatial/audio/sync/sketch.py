@@ -39,7 +39,7 @@ class DeviceSketch:
         yield from list(self._distinct)
         while self._unseen:
             channel = Sketch(self, self._unseen.pop(0))
-            if channel.has_sound and all(_likeness(channel, k) < _ALIKE for k in self._distinct):
+            if channel.has_sound and all(_similarity(channel, k) < _ALIKE for k in self._distinct):
                 self._distinct.append(channel)
                 yield channel
 
@@ -65,8 +65,8 @@ class DeviceSketch:
         for start in range(0, self.length, max(excerpt, self.length // 12)):
             for index, channel in enumerate(self.read(start, excerpt).T):
                 power = _band_power(channel[: max(self.length - start, _FRAME)])
-                if len(heard := power[power.min(axis=1) > 0]):
-                    total[index] += len(heard) * np.log(heard).std(axis=0).mean()
+                if len(nonsilent := power[power.min(axis=1) > 0]):
+                    total[index] += len(nonsilent) * np.log(nonsilent).std(axis=0).mean()
         return total
 
 
@@ -105,9 +105,9 @@ class Sketch:
     def _change(self, start: int, frames: int) -> np.ndarray:
         """The bands' log powers less their local mean, with a step to spare on either side."""
         power = _band_power(self.read((start - STEP) * HOP, (frames + 2 * STEP + 1) * HOP))
-        heard = (power.max(axis=1, keepdims=True) > 1e-12 * power.mean()).astype(np.float32)
-        level = np.log(power + 1e-12 * power.mean() + 1e-35) * heard
-        return (level - _moving_sum(level, 13) / (_moving_sum(heard, 13) + 1e-6)) * heard
+        nonsilent = (power.max(axis=1, keepdims=True) > 1e-12 * power.mean()).astype(np.float32)
+        level = np.log(power + 1e-12 * power.mean() + 1e-35) * nonsilent
+        return (level - _moving_sum(level, 13) / (_moving_sum(nonsilent, 13) + 1e-6)) * nonsilent
 
 
 def _features(change: np.ndarray) -> np.ndarray:
@@ -117,7 +117,7 @@ def _features(change: np.ndarray) -> np.ndarray:
     return change / np.sqrt(np.maximum(scale, 0) + 0.02)
 
 
-def _likeness(one: Sketch, other: Sketch) -> float:
+def _similarity(one: Sketch, other: Sketch) -> float:
     """The correlation of two channels of a device, wherever `one` is active."""
     frames = np.repeat(one.active, STEP)[: len(one.features)]
     return float(np.mean(one.features[frames] * other.features[frames], dtype=np.float32))
