@@ -17,7 +17,7 @@ def export(
     model: Annotated[str, typer.Argument(help="enhancer, extractor, or a MODEL.keras.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
     sample_rate: Annotated[
-        int | None, typer.Option(help="In hertz, for enhancer or extractor.", show_default="16000")
+        int | None, typer.Option(help="In hertz.", show_default="16000, or a MODEL's own")
     ] = None,
     dereverb: shared.Dereverb = True,
     postfilter: shared.Postfilter = True,
@@ -49,7 +49,5 @@ def export(
         tfspatial.export_extractor(output, rate, force=force)
     elif not (model.lower().endswith(".keras") and Path(model).is_file()):
         raise InputError(f"there is no model {model}: give enhancer, extractor, or a .keras file")
-    elif sample_rate is not None:
-        raise InputError(f"{model} has its own rate: drop --sample-rate")
     else:
-        tfspatial.export_model(model, output, force=force)
+        tfspatial.export_model(model, output, sample_rate=sample_rate, force=force)

@@ -1,6 +1,7 @@
 """Opening a `.keras` file."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -22,4 +23,14 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     try:
         return keras.saving.load_model(checked.absolute(), compile=False, safe_mode=True)
     except Exception as error:  # Keras raises whatever its parts do
+        if unknown := re.search(r"Could not locate (?:class|function) '(.+?)'", str(error)):
+            raise InputError(
+                f"{path} uses {unknown[1]}, which is not registered here: use the model from "
+                "Python, after defining that with @keras.saving.register_keras_serializable()"
+            ) from error
+        if "safe_mode" in str(error):
+            raise InputError(
+                f"{path} holds Python code, as a Lambda layer does, which is never run from a "
+                "file: make that a registered layer, or pass the model itself in Python"
+            ) from error
         raise InputError(f"{path} is not a model that Keras can load: save it again") from error

@@ -75,11 +75,6 @@ class Extractor:
     def whole(self, inputs: dict[str, Tensor]) -> Tensor:
         """One recording of any length, in the graph."""
         array = inputs.get("array", self.info.array_m)
-        tf.debugging.assert_equal(
-            tf.shape(array)[0],
-            tf.shape(inputs["audio"])[1],
-            "array and audio differ in microphones",
-        )
         return self.step.whole(
             inputs["audio"], self.carried(array - tf.reduce_mean(array, 0), inputs)
         )[0]

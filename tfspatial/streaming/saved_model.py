@@ -18,25 +18,38 @@ def for_each(run: Callable[[Inputs], Tensor]) -> Callable[[Inputs], Tensor]:
     return lambda batch: tf.map_fn(run, batch, fn_output_signature=spec, parallel_iterations=1)
 
 
+def require(inputs: Inputs, conditions: Mapping[str, Tensor]) -> Inputs:
+    """The inputs, or an `InvalidArgumentError` with the message of a condition that is false."""
+    checks = [tf.debugging.Assert(tf.reduce_all(met), [text]) for text, met in conditions.items()]
+    with tf.control_dependencies(checks):
+        return {name: tf.identity(value) for name, value in inputs.items()}
+
+
+def _finite(values: Inputs) -> Inputs:
+    return {
+        name: tf.debugging.check_numerics(value, f"{name} has NaN or infinite values")
+        if value.dtype.is_floating
+        else value
+        for name, value in values.items()
+    }
+
+
 def write_saved_model(
-    run: Callable[[Inputs], Tensor],
-    shapes: Mapping[str, tuple[int | None, ...]],
+    run: Callable[[Inputs], Tensor | Inputs],
+    inputs: Mapping[str, keras.KerasTensor],
     owner: keras.Model,
     sample_rate: int,
     output: Path,
 ) -> None:
-    """Serve `run`, from inputs of these names and shapes to `speech`, with `owner`'s weights."""
+    """Serve `run` on inputs like these, with `owner`'s weights. A lone result is named `speech`."""
 
-    def serve(*values: Tensor) -> dict[str, Tensor]:
-        finite = {
-            name: tf.debugging.check_numerics(value, f"{name} has NaN or infinite values")
-            for name, value in zip(shapes, values, strict=True)
-        }
-        return {"speech": run(finite)}
+    def serve(*values: Tensor) -> Inputs:
+        result = run(_finite(dict(zip(inputs, values, strict=True))))
+        return _finite(result if isinstance(result, dict) else {"speech": result})
 
     module = tf.Module()
-    module.weights = [weight.value for weight in owner.weights]
-    signature = [tf.TensorSpec(shape, tf.float32, name) for name, shape in shapes.items()]
+    module.weights = [variable.value for variable in owner.variables]
+    signature = [tf.TensorSpec(x.shape, x.dtype, name) for name, x in inputs.items()]
     module.serve = tf.function(serve, input_signature=signature, autograph=False)
     module.sample_rate = tf.Variable(sample_rate, trainable=False)
     with atomic_path(output) as partial:
