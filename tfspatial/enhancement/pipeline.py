@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from tfspatial.streaming.step import BlockStep
 
 _MOST_SAMPLES_A_SECOND = 64 * 48000
-_CHECKED_S = 24
+_CHECKED_SAMPLES = 8_000_000  # of all channels: read and checked before TensorFlow loads
 _building = threading.Lock()  # a cluster worker's threads share one model
 
 
@@ -128,7 +128,7 @@ def enhance_files(
         recording = line_up(recording, reporter, sync=sync, offsets=offsets)
         rate, names = recording.sample_rate, recording.channel_names
         queue = SampleQueue(recording.chunks(reporter), len(names))
-        queue.peek(_CHECKED_S * rate)  # most bad samples are then refused before TensorFlow loads
+        queue.peek(_CHECKED_SAMPLES // len(names))
         speech = _enhanced(queue, rate, names, recording.part_s, options, reporter)
         write_audio(output, speech, rate, writing=writing, reporter=reporter)
         if page:

@@ -133,9 +133,9 @@ def _extracted(
     queue = SampleQueue(resampled(given.rest(), mics, rate, step.sample_rate), mics)
     watch = EmptinessWatch()
 
-    def run(window: np.ndarray, state: Any, last: bool) -> Any:
+    def run(window: Any, state: Any, last: bool) -> Any:
         speech, *rest = extractor.compiled(window, state, last)
-        watch.add(window[: len(speech)], speech.numpy())
+        watch.add(window[: len(speech)].numpy(), speech.numpy())
         return speech, *rest
 
     carried = extractor.carried(positions, cues)

@@ -1,12 +1,15 @@
 """The block step's loop over a stream."""
 
+import mmap
 from collections.abc import Callable, Generator
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
-from tfspatial.core.blocks import SampleQueue
+from tfspatial.core.blocks import CHUNK, SampleQueue
 from tfspatial.core.reporting import Reporter, clock
+from tfspatial.layers.base import Tensor
 from tfspatial.layers.channels.screen import Verdict
 from tfspatial.streaming.step import BlockStep, Carried
 
@@ -17,6 +20,28 @@ _FAULTS = {
     Verdict.DUPLICATE: "repeats another channel",
     Verdict.CLIPPED: "is clipped",
 }
+
+
+class _Windows:
+    """A window that slides over a queue in one buffer, so that wide input is held only once.
+
+    The buffer starts on a page: TensorFlow can share only memory that is aligned.
+    """
+
+    def __init__(self, queue: SampleQueue, samples: int, mics: int) -> None:
+        self.flat = np.frombuffer(mmap.mmap(-1, 4 * samples * mics), np.float32)
+        self.queue, self.buffer, self.held = queue, self.flat.reshape(samples, mics), 0
+
+    def filled(self) -> Tensor:
+        while len(chunk := self.queue.take(min(len(self.buffer) - self.held, CHUNK))):
+            self.buffer[self.held : self.held + len(chunk)] = chunk
+            self.held += len(chunk)
+        return tf.experimental.dlpack.from_dlpack(self.buffer[: self.held].__dlpack__())
+
+    def advance(self, samples: int) -> None:
+        left = self.buffer[samples : self.held].ravel()
+        self.flat[: len(left)] = left
+        self.held -= samples
 
 
 def stream(
@@ -35,14 +60,15 @@ def stream(
     """
     state = step.start(carried)
     counts = np.zeros((len(names), len(Verdict)), int)
-    while len(window := queue.peek(step.window)):
-        reporter.progress(stage, queue.taken / step.sample_rate, seconds)
+    windows = _Windows(queue, step.window, len(names))
+    while len(window := windows.filled()):
+        reporter.progress(stage, (queue.taken - len(window)) / step.sample_rate, seconds)
         speech, verdicts, state = run(window, state, len(window) < step.window)
         yield speech.numpy()
-        queue.take(len(speech))
+        windows.advance(len(speech))
         counts += verdicts.numpy()
-    if surplus := counts[:, Verdict.SURPLUS].sum():
-        used = round(len(names) - surplus / counts[0].sum())
+    surplus = counts[:, Verdict.SURPLUS].sum() / max(counts[0].sum(), 1)
+    if (used := round(len(names) - surplus)) < len(names):
         reporter.note(f"of {len(names)} channels, each block used about {used} that heard best")
     for channel, samples in enumerate(counts.tolist()):
         if not (faults := {verdict: samples[verdict] for verdict in _FAULTS if samples[verdict]}):
