@@ -14,7 +14,7 @@ from benchmarks.report import interval, print_head, print_row
 from tfspatial.core import geometry
 from tfspatial.simulation import Cast, Layout, Mixture, Mixtures, Room, arrays, simulate_talk
 from tfspatial.simulation.casting import CUE_ERRORS
-from tfspatial.simulation.sounds import speech
+from tfspatial.simulation.sounds import crop_at_speed
 
 APART_DEG = 20
 CUBE = 0.04 * (2 * np.indices((2, 2, 2)).reshape(3, -1).T - 1)
@@ -63,10 +63,12 @@ class Scene:
 
 def with_faults(clip: Mixture, rng: np.random.Generator) -> Mixture:
     """Through unmatched capsules, whose positions are a little off."""
-    capsules = arrays.mismatch(len(clip.array), fft.rfftfreq(len(clip.target), 1 / RATE), rng)
+    capsules = arrays.HardwareRanges().capsules(
+        len(clip.array), fft.rfftfreq(len(clip.target), 1 / RATE), rng
+    )
     audio = fft.irfft(fft.rfft(clip.audio.T) * capsules).T
     target = fft.irfft(fft.rfft(clip.target) * capsules[0])
-    return Mixture(audio, target, arrays.as_stated(clip.array, rng), clip.cues)
+    return Mixture(audio, target, arrays.HardwareRanges().as_stated(clip.array, rng), clip.cues)
 
 
 SCENES = {
@@ -109,7 +111,9 @@ def main(data: Path, model: Path | None = None, split: str = "test", count: int 
 
     def alone(room: Room, span_m: tuple[float, float], rng: np.random.Generator) -> Mixture:
         array, far_m = arrays.random_array(rng.integers(2, 9), rng), rng.uniform(*span_m)
-        said = speech(source.voices[rng.integers(len(source.voices))], 4 * RATE, rng, varied=False)
+        said = crop_at_speed(
+            source.voices[rng.integers(len(source.voices))], 4 * RATE, 1, rng, avoid_pauses=True
+        )
         cues = {"azimuth_deg": rng.uniform(0, 360), "distance_m": far_m}
         talk = simulate_talk([said], [tuple(cues.values())], array, room=room, snr_db=25)
         return Mixture(talk.audio, talk.targets[0], array, cues)

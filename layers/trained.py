@@ -1,26 +1,28 @@
-"""The weights of the mask networks, stored as half-precision arrays."""
+"""The store of trained weights: an `.npz` for each network, with its arrays in Keras's order."""
 
+import os
 from pathlib import Path
 
+import keras
 import numpy as np
 
-from tfspatial.layers.chains.weighted.postfilter import PostFilter
-from tfspatial.layers.chains.weighted.presence import SpeechPresence
-
 SHIPPED = Path(__file__).parent / "weights"
-ACTIVITY = SHIPPED / "activity.npz"  # the `SpeechPresence` that the diarizer is calibrated to
+ACTIVITY = "activity"  # the `SpeechPresence` that the diarizer is calibrated to
+_NAMES = {"SpeechPresence": "presence", "PostFilter": "postfilter"}
 
 
-def path_of(layer: SpeechPresence | PostFilter, folder: Path) -> Path:
-    """The file in `folder` that holds the weights of `layer`."""
-    return folder / ("presence.npz" if isinstance(layer, SpeechPresence) else "postfilter.npz")
+def load[Network: keras.Layer](network: Network, name: str | None = None) -> Network:
+    """Build a layer or model, give it the shipped weights `name`, and return it.
+
+    The enhancer's layers need no name.
+    """
+    if not network.built:
+        network.build(None)
+    with np.load(SHIPPED / f"{name or _NAMES[type(network).__name__]}.npz") as arrays:
+        network.set_weights([array.astype("float32") for array in arrays.values()])
+    return network
 
 
-def load[Masker: (SpeechPresence, PostFilter)](layer: Masker, source: Path = SHIPPED) -> Masker:
-    """Build `layer`, give it the weights in a folder or file, and return it."""
-    if not layer.built:
-        layer.build(None)
-    with np.load(path_of(layer, source) if source.is_dir() else source) as arrays:
-        for weight in layer.weights:
-            weight.assign(arrays[weight.name].astype("float32"))
-    return layer
+def save(network: keras.Layer, path: str | os.PathLike[str]) -> None:
+    """Write its weights in half precision, as a file for the store."""
+    np.savez(path, *(array.astype("float16") for array in network.get_weights()))

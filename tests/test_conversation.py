@@ -11,7 +11,6 @@ from tests.helpers import RATE, complex_noise, enhance, level_db, pesq, span, st
 from tfspatial import layers
 from tfspatial.core.geometry import circle
 from tfspatial.enhancement import weighted
-from tfspatial.enhancement.training.rooms import played
 from tfspatial.layers import trained
 from tfspatial.simulation import Room, reverberate
 
@@ -146,7 +145,7 @@ def test_many_microphones_beat_one_on_a_moving_head_and_a_few_words(voices, rng,
     dry = np.pad(voices[1][: round(seconds * RATE)], 4000)
     line = TABLE + np.outer(np.arange(-7, 8), [0.05, 0, 0])
     path = TABLE + np.array([0, 1, 0.2]) + np.cumsum(rng.normal(0, 0.02, (5, 3)), 0)
-    heard = played(dry, np.stack([ROOM.impulse_responses(x, line, RATE)[:4000] for x in path]))
+    heard = reverberate(dry, np.stack([ROOM.impulse_responses(x, line, RATE)[:4000] for x in path]))
     fans = sum(
         reverberate(lfilter([1], [1, -0.9], rng.normal(size=len(dry))), responses)
         for responses in (

@@ -24,7 +24,8 @@ from tfspatial.simulation import (
     sounds,
 )
 from tfspatial.simulation.acoustics import direct_arrival
-from tfspatial.simulation.casting import varied_cast
+from tfspatial.simulation.casting import CastRanges
+from tfspatial.simulation.ready import TEST_SEED
 
 SIX = load_array("circle6").positions_m
 INPUTS = {"audio": np.empty((0, 0, 0)), "azimuth_deg": np.empty(0)}
@@ -168,7 +169,7 @@ def test_only_echoes_can_part_talkers_in_one_direction():
     layout = Layout(SIX, np.array([40, 42, 120, 200]), np.array([1, 3, 2, 2]), np.zeros((5, 6, 1)))
 
     def in_line(dry):
-        casts = (varied_cast(layout, np.random.default_rng(k), dry) for k in range(200))
+        casts = (CastRanges().draw(layout, np.random.default_rng(k), dry) for k in range(200))
         return sum({0, 1} <= set(cast.talkers) for cast in casts if cast.talkers[0] < 2)
 
     assert in_line(dry=False) > 40 and in_line(dry=True) == 0
@@ -187,10 +188,19 @@ def test_simulate_writes_ready_mixtures_and_goes_on(tmp_path, cli, voices):
     cli(*words, "--mixtures", 1)
     cli(*words, "--mixtures", 3)
     clips = json.loads((tmp_path / "set" / "cues.json").read_text())["clips"]
-    expected = Mixtures(RoomBank(tmp_path / "set"), voices, seconds=0.5)[2]
+    expected = Mixtures(RoomBank(tmp_path / "set"), voices, seconds=0.5, seed=TEST_SEED)[2]
     assert len(clips) == 3 and clips[2]["drr_db"] == expected.cues["drr_db"]
     audio = soundfile.read(tmp_path / "set" / "mixture" / clips[2]["file"], dtype="float32")[0]
     np.testing.assert_array_equal(audio, expected.audio)
+
+
+def test_by_default_a_test_set_shares_no_room_with_a_training_bank(tmp_path, cli):
+    words = "simulate", "--engine", "rays", "--rooms", 3, "--seconds", 0.25, "-o"
+    cli(*words, "rooms")
+    cli(*words, "set", "--mixtures", 3)
+    banks = (RoomBank(tmp_path / name) for name in ("rooms", "set"))
+    assert len({room.responses.tobytes() for bank in banks for room in bank}) == 6
+    assert "a bank to train on" in cli(*words, "rooms", "--mixtures", 3, status=1).stderr
 
 
 @pytest.mark.parametrize("length", [50, 1000])

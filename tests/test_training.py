@@ -1,3 +1,4 @@
+import contextvars
 import json
 import os
 import shutil
@@ -9,9 +10,13 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
+import soundfile
 
 import tfspatial
+from tfspatial.core.atomic import claimed_folder
 from tfspatial.simulation import Mixtures, Protocol, RoomBank
+from tfspatial.training.recipe import Recipe
+from tfspatial.training.run import Run
 
 SHORT = "--epochs 2 --steps 4 --batch-size 2 --accumulate 2 --validation-steps 1 --clip-s 0.5"
 ADAM = "--optimizer adam --learning-rate 1e-3"
@@ -51,7 +56,7 @@ def runs(bank, tmp_path_factory):
     """A plain run, and beside it one that is killed in the middle of an update."""
     plain, killed = tmp_path_factory.mktemp("plain"), tmp_path_factory.mktemp("killed")
     die = """import os
-from tfspatial.extraction.training import checkpoints
+from tfspatial.training import checkpoints
 checkpoints._SAVE_EVERY_S, save = 0, checkpoints.Checkpoints._save
 checkpoints.Checkpoints._save = lambda self: os._exit(0) if self.step == 6 else save(self)"""
     finish(start(bank, plain), start(bank, killed, die))
@@ -83,15 +88,70 @@ def test_a_killed_run_resumes_to_the_same_weights(bank, runs):
     np.testing.assert_allclose(weights(killed), weights(plain), atol=1e-6)
 
 
-def test_a_run_of_version_1_goes_on_as_it_did(tmp_path, cli):
-    """Version 0.1 stored it after one epoch, and went on to these scores. Never write it again."""
+def test_stored_runs_go_on_as_they_did(tmp_path, cli):
+    """Each was stored after one epoch, and went on to these scores. Never write them again."""
     shutil.copytree(Path(__file__).parent / "stored", tmp_path, dirs_exist_ok=True)
     words = "--start extractor-0.1.keras --bank bank-1 --steps 2 --batch-size 1 --clip-s 0.5"
     words += " --validation-steps 1 --learning-rate 0.01 --epochs 3"
+    (tmp_path / "run-1" / "best.keras").write_text("the best so far")
     cli("train", "-o", "run-1", *words.split())
     history = json.loads((tmp_path / "run-1" / "history.json").read_text())
     scores = [row["val_si_sdr"] for row in history]
     assert scores == pytest.approx([-22.65, -18.89, -19.32], abs=0.1)
+    assert (tmp_path / "run-1" / "best-before.keras").read_text() == "the best so far"
+
+    # Format 2 differs only in `run.json`, so its sample is that file.
+    shutil.copy(tmp_path / "run-2.json", tmp_path / "run-1" / "run.json")
+    (tmp_path / "bank-1").rename(tmp_path / "moved")
+    assert "after epoch 3" in cli("train", "-o", "run-1", *words.split(), "--bank", "moved").stderr
+
+
+@pytest.mark.parametrize("option", ["speech", "valid-speech", "noise"])
+def test_a_run_knows_its_sound_by_content(tmp_path, rng, option):
+    def open_run(folder):
+        recipe = Recipe(seed=0, **{option.replace("-", "_"): tmp_path / folder})
+        with Run(recipe, tmp_path / "run", "float32", tfspatial.Notes()) as run:
+            run.begin()
+
+    for home in ("mine", "theirs"):
+        (tmp_path / home / "data" / "a").mkdir(parents=True)
+        soundfile.write(tmp_path / home / "data/a/0.wav", rng.uniform(-1, 1, 800), 16000)
+    open_run("mine/data")
+    with pytest.raises(tfspatial.InputError, match="data, had other content"):
+        open_run("theirs/data")
+    open_run((tmp_path / "mine/data").rename(tmp_path / "moved"))
+
+
+@pytest.mark.parametrize(("text", "cause"), [("{", "damaged"), ('{"version": 99}', "later")])
+def test_a_record_that_cannot_be_read_is_refused(tmp_path, cli, text, cause):
+    (tmp_path / "run.json").write_text(text)
+    assert cause in cli("train", "-o", ".", status=1).stderr
+
+
+def test_another_networks_option_is_refused(cli):
+    said = cli("train", "linking", "-o", "run", "--preset", "paper", status=1).stderr
+    assert "--preset is not for the linking" in said
+
+
+def test_train_extractor_keeps_out_of_a_folder_that_is_in_use(tmp_path, bank, voices):
+    clips = Mixtures(bank, voices, seconds=0.25)
+    model = tfspatial.build_extractor("circle6", tfspatial.Size(1, 8, 8, 2, 1, 1))
+    with claimed_folder(tmp_path), pytest.raises(tfspatial.InputError, match="another run"):
+        contextvars.Context().run(tfspatial.train_extractor, model, clips, clips, tmp_path)
+
+
+def test_the_linking_network_learns(tmp_path, cli):
+    words = "--scenes 2 --epochs 2 --steps 40 --batch-size 32 --validation-steps 1 --seed 1"
+    cli("train", "linking", "-o", "run", *words.split())
+    pairs = np.concatenate([np.load(x) for x in (tmp_path / "run/examples").glob("training-*")])
+    odds = np.ravel(keras.saving.load_model(tmp_path / "run/last.keras")(pairs[:, :-1]))
+    assert set(pairs[:, -1]) == {0, 1} and np.mean((odds > 0) == pairs[:, -1]) > 0.9
+
+
+def test_a_calibration_is_fitted_into_the_folder(tmp_path, cli):
+    cli("train", "calibration", "-o", "run", "--scenes", 1)
+    calibration = tfspatial.Calibration.load(tmp_path / "run" / "calibration.json")
+    assert calibration != tfspatial.Calibration.load()
 
 
 def test_scenes_without_one_of_the_models_cues_are_refused(tmp_path, voices):
@@ -115,7 +175,7 @@ def test_two_workers_get_the_weights_of_one(bank, runs, tmp_path):
 
 def test_two_devices_in_one_process_get_the_weights_of_one(bank, runs, tmp_path):
     two = """import tensorflow as tf
-from tfspatial.extraction.training import devices
+from tfspatial.training import devices
 cpu, half = tf.config.list_physical_devices("CPU")[0], tf.config.LogicalDeviceConfiguration()
 tf.config.set_logical_device_configuration(cpu, [half, half])
 devices.default_strategy = lambda: tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])"""

@@ -50,9 +50,9 @@ if TYPE_CHECKING:
     from tfspatial.extraction.published import build_extractor, build_spatialnet
     from tfspatial.extraction.region import Region
     from tfspatial.extraction.training.fit import train_extractor
-    from tfspatial.extraction.training.losses import si_sdr, snr_loss
-    from tfspatial.extraction.training.schedule import Schedule
     from tfspatial.reports.page import Report
+    from tfspatial.training.losses import si_sdr, snr_loss
+    from tfspatial.training.schedule import Schedule
 
 _MODULES = {
     "baselines": "enhancement.baselines",
@@ -74,7 +74,7 @@ _HOMES = {
     "Region": "extraction.region",
     "Report": "reports.page",
     "Reporter": "core.reporting",
-    "Schedule": "extraction.training.schedule",
+    "Schedule": "training.schedule",
     "Size": "extraction.options",
     "Turn": "core.turns",
     "WPEOptions": "diarization.options",
@@ -111,9 +111,9 @@ _HOMES = {
     "read_audio": "audio.reader",
     "read_rttm": "core.rttm",
     "same_place": "diarization.wpe",
-    "si_sdr": "extraction.training.losses",
+    "si_sdr": "training.losses",
     "simulated_meetings": "diarization.calibrate",
-    "snr_loss": "extraction.training.losses",
+    "snr_loss": "training.losses",
     "sync_files": "audio.sync.files",
     "train_extractor": "extraction.training.fit",
     "write_rttm": "core.rttm",

@@ -12,7 +12,7 @@ from tfspatial.audio.arrays import MAX_CHANNELS, check_format
 from tfspatial.core.atomic import claimed_saved_model
 from tfspatial.core.errors import InputError
 from tfspatial.core.geometry import MAX_APERTURE_M, MIN_APERTURE_M
-from tfspatial.core.model_file import load_model
+from tfspatial.core.model_file import Model, load_model
 from tfspatial.enhancement import blocks
 from tfspatial.enhancement.loudness import at_loudness
 from tfspatial.enhancement.options import EnhanceOptions, Level
@@ -34,6 +34,7 @@ def export_enhancer(
     level: Level = "natural",
     loudness_lufs: float | None = None,
     strength_db: float | None = None,
+    model: Model = None,
     force: bool = False,
 ) -> None:
     """Write the whole default chain as a SavedModel, free in batch, length and microphones.
@@ -50,16 +51,17 @@ def export_enhancer(
     )
     check_format(1, sample_rate, "the model")
     with claimed_saved_model(Path(output), force=force):
-        _write_enhancer(options, sample_rate, Path(output))
+        _write_enhancer(options, model, sample_rate, Path(output))
 
 
-def _write_enhancer(options: EnhanceOptions, sample_rate: int, output: Path) -> None:
+def _write_enhancer(options: EnhanceOptions, model: Model, sample_rate: int, output: Path) -> None:
     chain = build_weighted(
         sample_rate,
         dereverb=options.dereverb,
         postfilter=options.postfilter,
         level=options.level,
         strength_db=options.strength_db,
+        model=model,
     )
     step = blocks.block_step(chain, sample_rate, options)
 

@@ -7,6 +7,7 @@ import typer
 
 from tfspatial.cli import shared
 from tfspatial.cli.sync import Offsets, Sync, timing
+from tfspatial.core.model_file import check_model_file
 from tfspatial.enhancement.options import DMLOptions, EnhanceOptions, Method, Start
 
 
@@ -23,6 +24,7 @@ def enhance(
     level: shared.Level = "natural",
     loudness: shared.Loudness = None,
     strength: shared.Strength = None,
+    model: shared.Enhancer = None,
     array: Annotated[
         str | None, typer.Option(metavar="PRESET", help="Take only this USB array's raw channels.")
     ] = None,
@@ -52,6 +54,7 @@ def enhance(
     job = functools.partial(
         enhance_files,
         options=options,
+        model=model and check_model_file(model).absolute(),  # a corpus's receipts know a path
         channels=picked,
         array=device,
         **timing(sync, offsets),

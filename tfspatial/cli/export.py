@@ -24,6 +24,7 @@ def export(
     level: shared.Level = "natural",
     loudness: shared.Loudness = None,
     strength: shared.Strength = None,
+    enhancer: shared.Enhancer = None,
     force: shared.Force = False,
 ) -> None:
     """Write a SavedModel that runs with TensorFlow alone."""
@@ -41,9 +42,10 @@ def export(
             level=level,
             loudness_lufs=loudness,
             strength_db=strength,
+            model=enhancer,
             force=force,
         )
-    elif options != EnhanceOptions():
+    elif enhancer or options != EnhanceOptions():
         raise InputError(f"{model} has its own stages: drop those options")
     elif model == "extractor":
         tfspatial.export_extractor(output, rate, force=force)

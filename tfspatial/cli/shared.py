@@ -55,6 +55,9 @@ Engine = Annotated[
 Seed = Annotated[int, typer.Option(help="Decides everything random.")]
 Dereverb = Annotated[bool, typer.Option(help="Remove reverberation before the beamformer.")]
 Postfilter = Annotated[bool, typer.Option(help="Turn down the noise left after the beamformer.")]
+Enhancer = Annotated[
+    Path | None, typer.Option("--model", help="A .keras file from tfspatial train enhancer.")
+]
 Level = Annotated[
     options.Level,
     typer.Option(help="natural raises a quiet talker a little; even brings all to the main one."),

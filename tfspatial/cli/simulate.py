@@ -32,7 +32,10 @@ def simulate(
     gap: Annotated[
         str | None, typer.Option(help="Metres between their distances: 0.5-2.5.")
     ] = None,
-    seed: shared.Seed = 0,
+    seed: Annotated[
+        int | None,
+        typer.Option(help="Decides everything random. Default: 0, and for mixtures 1000000."),
+    ] = None,
     mixtures: Annotated[int, _mixing("Also write this many clips, with targets and cues.")] = 0,
     speech: Annotated[Path | None, _mixing("A subfolder for each speaker.")] = None,
     noise: Annotated[Path | None, _mixing("A folder of noise.")] = None,
@@ -41,7 +44,7 @@ def simulate(
     """Simulate a bank of rooms to train or test an extractor on."""
     from tfspatial import simulation
     from tfspatial.core.arrays import load_array
-    from tfspatial.simulation.ready import write_mixtures
+    from tfspatial.simulation.ready import default_seed, write_mixtures
 
     if mixtures < 1 and (speech or noise or mixtures):
         raise InputError(
@@ -54,6 +57,7 @@ def simulate(
     voices = simulation.read_voices(speech) if speech else None
     noises = simulation.read_noises(noise) if noise else []
     with TerminalReporter() as reporter:
+        seed = default_seed(output, mixtures > 0, reporter) if seed is None else seed
         count = min(rooms, mixtures or rooms)
         bank = simulation.RoomBank.simulate(output, count, protocol, seed=seed, reporter=reporter)
         if mixtures:

@@ -1,14 +1,17 @@
 """`tfspatial train`."""
 
 import dataclasses
+import inspect
+import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from tfspatial.cli import shared
 from tfspatial.cli.terminal import TerminalReporter
 from tfspatial.core.errors import InputError
+from tfspatial.enhancement.options import Part
 from tfspatial.extraction.options import (
     Design,
     Direction,
@@ -18,31 +21,44 @@ from tfspatial.extraction.options import (
     Size,
     Variant,
 )
-from tfspatial.extraction.training.schedule import SCHEDULES, Optimizer, Precision
+from tfspatial.training.schedule import SCHEDULES, Optimizer, Precision, Schedule
+
+Network = Literal["extractor", "enhancer", "linking", "calibration"]
+
+_SCHEDULE = {field.name for field in dataclasses.fields(Schedule)}
+_VARIANT = ("direction", "distance", "reverberation", "merge")
+_ALWAYS = {"network", "output", "seed", "speech"}
+_FITTED = _ALWAYS | _SCHEDULE | {"valid_speech", "noise"}
+_OPTIONS: dict[Network, set[str]] = {
+    "extractor": _FITTED
+    | {"preset", "start", "precision", "array", "bank", "rooms", "engine"}
+    | {*_VARIANT, "band_kernel", "time_kernel"},
+    "enhancer": _FITTED | {"part", "start", "anew", "precision", "responses", "rooms", "scenes"},
+    "linking": _FITTED - {"clip_s"} | {"scenes"},
+    "calibration": _ALWAYS | {"scenes"},
+}
 
 
-def _data(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Data")
+def _panel(name: str) -> Any:
+    return lambda text: typer.Option(help=text, rich_help_panel=name)
 
 
-def _ablation(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Variants of the published model")
-
-
-def _schedule(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Schedule, by default the preset's")
+_data, _enhancer, _extractor = map(_panel, ["Data", "For the enhancer", "For the extractor"])
+_ablation = _panel("Variants of the published extractor")
+_schedule = _panel("Schedule, by default the network's or the preset's")
 
 
 def train(
     output: Annotated[
         Path, typer.Option("--output", "-o", help="The run's folder. Repeat the command to resume.")
     ],
-    preset: Annotated[Design, typer.Option(help="The model to build.")] = "tiny",
+    network: Annotated[
+        Network, typer.Argument(help="What to train. The last two are the diarizers'.")
+    ] = "extractor",
     start: Annotated[
         str | None,
-        typer.Option(help="Fine-tune this instead: extractor (the shipped one) or a .keras file."),
+        typer.Option(help="Fine-tune this .keras file; or extractor, the shipped one."),
     ] = None,
-    array: shared.Array = None,
     precision: Annotated[
         Precision, typer.Option(help="Of the network while it trains.")
     ] = "float32",
@@ -51,9 +67,17 @@ def train(
         Path | None, _data("A subfolder for each speaker. Default: the shipped speech.")
     ] = None,
     valid_speech: Annotated[Path | None, _data("Likewise. Default: one speaker in twenty.")] = None,
-    noise: Annotated[Path | None, _data("A folder of noise. Default: coloured noise.")] = None,
-    bank: Annotated[Path | None, _data("Rooms from tfspatial simulate.")] = None,
-    rooms: Annotated[int, _data("Without a bank: how many to simulate first.")] = 500,
+    noise: Annotated[Path | None, _data("A folder of noise. Default: synthetic noise.")] = None,
+    rooms: Annotated[int | None, _data("How many to simulate, without a bank.")] = None,
+    scenes: Annotated[int | None, _data("How many to simulate, except for the extractor.")] = None,
+    part: Annotated[Part, _enhancer("Which of its networks.")] = "postfilter",
+    anew: Annotated[bool, _enhancer("Start that from random weights.")] = False,
+    responses: Annotated[
+        Path | None, _enhancer("Measured impulse responses: a subfolder a room, a file a source.")
+    ] = None,
+    preset: Annotated[Design, _extractor("The model to build.")] = "tiny",
+    array: shared.Array = None,
+    bank: Annotated[Path | None, _extractor("Rooms from tfspatial simulate.")] = None,
     engine: shared.Engine = None,
     direction: Annotated[Direction, _ablation("dsenet is the baseline.")] = "tdeg",
     distance: Annotated[Distance, _ablation("How it is encoded.")] = "kernel",
@@ -70,39 +94,40 @@ def train(
     validation_steps: Annotated[int | None, _schedule("Batches to validate on.")] = None,
     clip_s: Annotated[float | None, _schedule("The length of a clip.")] = None,
 ) -> None:
-    """Train an extractor with model.fit."""
-    given = locals()
-    from tfspatial.extraction.training import run
+    """Train or fine-tune a network with model.fit, into a folder."""
+    values = locals()
+    from tfspatial.training.run import Run
 
-    usual = SCHEDULES["fine-tune" if start else preset]
-    schedule = dataclasses.replace(
-        usual, **{k: given[k] for k in vars(usual) if given[k] is not None}
-    )
-    variant, kernels = (
-        Variant(direction, distance, reverberation, merge),
-        (band_kernel, time_kernel),
-    )
-    if (start or preset == "any-array") and (variant, kernels) != (
-        Variant(),
-        (Size.band_kernel, Size.time_kernel),
-    ):
-        raise InputError("the variants are for a new published model: drop them")
-    if min(kernels) < 1:
-        raise InputError(f"a kernel of {min(kernels)} taps: choose 1 or more")
-    recipe = run.Run(
-        preset,
-        variant,
-        kernels,
-        start,
-        array,
-        bank,
-        rooms,
-        engine,
-        speech,
-        valid_speech,
-        noise,
-        seed,
-        schedule,
-    )
-    with TerminalReporter() as reporter:
-        run.train(recipe, output, precision, reporter)
+    for name, parameter in inspect.signature(train).parameters.items():
+        if name not in _OPTIONS[network] and values[name] != parameter.default:
+            raise InputError(f"--{name.replace('_', '-')} is not for the {network}: drop it")
+    if network != "extractor":  # only its layers run on every backend
+        os.environ["KERAS_BACKEND"] = "tensorflow"
+    recipe = _recipe(network, values)
+    with TerminalReporter() as reporter, Run(recipe, output, precision, reporter) as run:
+        recipe.train(run)
+
+
+def _recipe(network: Network, values: dict[str, Any]) -> Any:
+    """Options that are `None` take the recipe's or the schedule's default."""
+    kind: Any
+    if network == "extractor":
+        from tfspatial.extraction.training.recipe import ExtractorRecipe
+
+        kind, usual = ExtractorRecipe, "fine-tune" if values["start"] else values["preset"]
+        values = values | {
+            "variant": Variant(*(values[name] for name in _VARIANT)),
+            "kernels": (values["band_kernel"], values["time_kernel"]),
+        }
+    elif network == "enhancer":
+        from tfspatial.enhancement.training.recipe import EnhancerRecipe
+
+        kind, usual = EnhancerRecipe, values["part"]
+    else:
+        from tfspatial.diarization.training import CalibrationRecipe, LinkingRecipe
+
+        kind, usual = LinkingRecipe if network == "linking" else CalibrationRecipe, "linking"
+    given = {name: value for name, value in values.items() if value is not None}
+    changes = {name: given[name] for name in _SCHEDULE & given.keys()}
+    given["schedule"] = dataclasses.replace(SCHEDULES[usual], **changes)
+    return kind(**{f.name: given[f.name] for f in dataclasses.fields(kind) if f.name in given})

@@ -1,11 +1,17 @@
 """Opening a `.keras` file."""
 
+import functools
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tfspatial.core.errors import InputError
+
+if TYPE_CHECKING:
+    import keras
+
+type Model = keras.Model | str | os.PathLike[str] | None  # `None` stands for the shipped one
 
 
 def check_model_file(path: str | os.PathLike[str]) -> Path:
@@ -34,3 +40,15 @@ def load_model(path: str | os.PathLike[str]) -> Any:
                 "file: make that a registered layer, or pass the model itself in Python"
             ) from error
         raise InputError(f"{path} is not a model that Keras can load: save it again") from error
+
+
+def cached_model(model: Model) -> Any:
+    """A file's model, loaded once until the file changes. Anything else is returned as it is."""
+    if not isinstance(model, str | os.PathLike):
+        return model
+    return _loaded((path := check_model_file(model)).absolute(), path.stat().st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=4)
+def _loaded(path: Path, changed_ns: int) -> Any:
+    return load_model(path)

@@ -1,27 +1,31 @@
-"""Fit the published method's calibration: `python -m tfspatial.diarization.calibrate SPEECH`."""
+"""Fit the published method's calibration."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import typer
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import i0e, i1e
 
 from tfspatial.core.errors import InputError
 from tfspatial.core.turns import Turn
-from tfspatial.diarization.calibration import SHIPPED, Calibration, Fusion
+from tfspatial.diarization.calibration import Calibration, Fusion
 from tfspatial.diarization.grid import RATE, activity_of, on_grid
 from tfspatial.diarization.options import Delay, WPEOptions
 from tfspatial.diarization.sections import SECTION
 from tfspatial.diarization.windows import Windows, cosines
-from tfspatial.simulation import Room, read_voices, simulate_meeting
+from tfspatial.simulation import simulate_meeting
+from tfspatial.simulation.ranges import RoomRanges
 
 Labelled = tuple[ArrayLike, int, Sequence[Turn]]
 _READINGS: tuple[Delay, Delay] = ("phases", "peak")
-_STEP_S = 0.1
+_STEP_S = 0.1  # of the grid that turns are read on
+_PURE_SHARE = 0.7  # of a window, that its one talker must fill
+_MOST_WINDOWS = 300  # of a recording, which are all paired
+_LEAST_PAIRS = 20  # of one talker, and of two
+_ROOMS = RoomRanges(length_m=(4, 9), width_m=(4, 8), height_m=(2.6, 3.5), t60_s=(0.2, 0.6))
+_MEETING_S, _TALKERS, _SNR_DB = 90, (2, 5), (10, 30)
 
 
 def calibrate(recordings: Iterable[Labelled], options: WPEOptions | None = None) -> Calibration:
@@ -33,7 +37,7 @@ def calibrate(recordings: Iterable[Labelled], options: WPEOptions | None = None)
     pairs = [_pairs(on_grid(audio, rate), turns, options) for audio, rate, turns in recordings]
     same, a, *timings = np.concatenate([np.empty((4, 0)), *pairs], axis=1)
     classes = same > 0, same == 0
-    if min(map(np.sum, classes)) < 20:
+    if min(map(np.sum, classes)) < _LEAST_PAIRS:
         raise InputError("too few windows hold one talker: give minutes of at least two talkers")
     spreads = (float(np.sqrt(np.mean(a[chosen] ** 2))) for chosen in classes)
     fusions = (Fusion(_kappa(timing[classes[0]].mean())) for timing in timings)
@@ -60,10 +64,10 @@ def _pairs(audio: np.ndarray, turns: Sequence[Turn], options: WPEOptions) -> np.
     firsts = np.round(windows.centres_s / _STEP_S).astype(int) - steps // 2
     shares = np.array([active[max(k, 0) : k + steps].sum(axis=0) / steps for k in firsts])
     most = shares.max(axis=1, initial=0)
-    pure = np.flatnonzero((most > 0.7) & (shares.sum(axis=1) == most))
+    pure = np.flatnonzero((most > _PURE_SHARE) & (shares.sum(axis=1) == most))
     if not len(pure):
         return np.empty((4, 0))
-    pure = pure[:: -(-len(pure) // 300)]
+    pure = pure[:: -(-len(pure) // _MOST_WINDOWS)]
     windows, talker = windows[pure], shares[pure].argmax(axis=1)
     apart = windows.centres_s[:, None] - windows.centres_s >= options.window_s
     (a, phases), (_, peak) = (cosines(windows, windows, reading) for reading in _READINGS)
@@ -83,21 +87,10 @@ def simulated_meetings(
     """Meetings of 2 to 5 of `voices`, at 16 kHz, in random rooms: what `calibrate` takes."""
     rng = np.random.default_rng(seed)
     for _ in range(count):
-        room = Room(
-            (rng.uniform(4, 9), rng.uniform(4, 8), rng.uniform(2.6, 3.5)), rng.uniform(0.2, 0.6)
-        )
-        talkers = [voices[k] for k in rng.permutation(len(voices))[: rng.integers(2, 6)].tolist()]
+        room, order = _ROOMS.draw(rng), rng.permutation(len(voices)).tolist()
+        talkers = [voices[k] for k in order[: rng.integers(*_TALKERS, endpoint=True)]]
+        snr_db = rng.uniform(*_SNR_DB)
         meeting = simulate_meeting(
-            talkers, RATE, 90, seed=rng, room=room, microphones=1, snr_db=rng.uniform(10, 30)
+            talkers, RATE, _MEETING_S, seed=rng, room=room, microphones=1, snr_db=snr_db
         )
         yield meeting.mixture, RATE, meeting.turns
-
-
-def main(speech: Path, output: Path = SHIPPED) -> None:
-    """SPEECH has a folder for each speaker; those with 35 s or more are used."""
-    voices = [voice for voice in read_voices(speech, RATE) if len(voice) >= 35 * RATE]
-    calibrate(simulated_meetings(voices)).save(output)
-
-
-if __name__ == "__main__":
-    typer.run(main)

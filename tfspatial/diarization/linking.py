@@ -7,16 +7,17 @@ the balance, but cannot decide alone.
 """
 
 import functools
-import json
 from collections.abc import Sequence
-from pathlib import Path
 
+import keras
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from tfspatial.diarization.sections import Place
+from tfspatial.layers import trained
 
-WEIGHTS = Path(__file__).parent / "linking.json"
+FEATURES = 24  # of a pair of places
+_HIDDEN_UNITS, _L2_PENALTY = 16, 3e-4
 _BANDS_HZ = (60, 200, 320, 500, 850, 1300, 2000)
 _SUREST = 6.0  # log odds: no single pair may outvote many
 
@@ -76,9 +77,19 @@ def _between_microphones(levels: np.ndarray, delays: np.ndarray) -> list[np.ndar
     return [feature * (shared > 1) for feature in features]
 
 
+def build_linking() -> keras.Model:
+    """From `(pairs, FEATURES)` to `(pairs, 1)`: the log odds that a pair is one talker's."""
+    features = keras.Input((FEATURES,), name="features")
+    dense = functools.partial(
+        keras.layers.Dense, kernel_regularizer=keras.regularizers.L2(_L2_PENALTY), dtype="float32"
+    )
+    hidden = dense(_HIDDEN_UNITS, "tanh", name="hidden")(features)
+    return keras.Model(features, dense(1, name="log_odds")(hidden), name="linking")
+
+
 @functools.cache
-def _network() -> list[np.ndarray]:
-    return [np.array(array, np.float32) for array in json.loads(WEIGHTS.read_text()).values()]
+def _network() -> keras.Model:
+    return trained.load(build_linking(), "linking")
 
 
 def _bridged(odds: np.ndarray, comparable: np.ndarray) -> np.ndarray:
@@ -97,8 +108,8 @@ def link_odds(places: Sequence[Place], embeddings: np.ndarray | None = None) -> 
     `embeddings`, `(places, 2, dimensions)`, holds the mean speaker embedding of each half of
     each place, or zeros. The halves show how alike one voice is in this model.
     """
-    hidden, hidden_bias, output, output_bias = _network()
-    odds = (np.tanh(pair_features(places) @ hidden + hidden_bias) @ output + output_bias)[..., 0]
+    pairs = pair_features(places).reshape(-1, FEATURES)
+    odds = np.reshape(_network()(pairs), (len(places), -1))
     sizes = np.array([np.linalg.norm(place.fingerprint, axis=1) for place in places])
     present = sizes > 0.25 * sizes.max(axis=1, keepdims=True)
     odds = _bridged(np.clip(odds, -_SUREST, _SUREST), present @ present.T)

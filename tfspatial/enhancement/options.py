@@ -7,6 +7,7 @@ from tfspatial.core.errors import InputError, check_choice
 
 Method = Literal["weighted", "dml"]
 Level = Literal["natural", "even", "off"]
+Part = Literal["postfilter", "presence"]  # the networks of the default chain
 Start = Literal["percentile", "flat"]
 
 LOUDNESS_RANGE_LUFS = -60, -10  # above it speech must be crushed, and below it is not measured

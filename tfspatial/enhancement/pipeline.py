@@ -21,6 +21,7 @@ from tfspatial.core.arrays import ArrayInput, load_array
 from tfspatial.core.atomic import claimed_file
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.errors import InputError
+from tfspatial.core.model_file import Model, cached_model, check_model_file
 from tfspatial.core.reporting import Notes, Reporter
 from tfspatial.enhancement.options import DMLOptions, EnhanceOptions, Level, Method
 from tfspatial.reports.page import ReportTarget, open_report
@@ -43,6 +44,7 @@ def enhance(
     level: Level = "natural",
     loudness_lufs: float | None = None,
     strength_db: float | None = None,
+    model: Model = None,
     array: ArrayInput | None = None,
     reporter: Reporter | None = None,
     **fitting: Any,
@@ -60,6 +62,8 @@ def enhance(
             4 dB. `"even"` brings all to the main talker's level. `"off"` moves nobody.
         loudness_lufs: Set the integrated loudness, with true peaks under -1 dBTP.
         strength_db: Turn noise down by no more than this.
+        model: From `tfspatial train enhancer`, or its `.keras` file. Its networks replace the
+            shipped ones.
         array: A preset's name, for a device that records more than its microphones.
         reporter: Hears of channels that were left out. By default they are logged.
         **fitting: For `"dml"`: the fields of `DMLOptions`, such as `epochs`.
@@ -73,13 +77,15 @@ def enhance(
     options = EnhanceOptions(
         method, dereverb, postfilter, DMLOptions(**fitting), level, loudness_lufs, strength_db
     )
+    _check_model(model, options)
     signal = as_audio(audio, sample_rate)
     channels = range(signal.shape[1]) if array is None else _raw_channels(array, signal.shape[1])
     signal = signal if array is None else signal[:, channels]
     _check_size(len(channels), sample_rate)
     names = [f"channel {k}" for k in channels]
     queue, rate = SampleQueue([signal], len(names)), int(sample_rate)
-    speech = _enhanced(queue, rate, names, len(signal) / rate, options, reporter or Reporter())
+    seconds = len(signal) / rate
+    speech = _enhanced(queue, rate, names, seconds, options, model, reporter or Reporter())
     return np.concatenate(list(speech))
 
 
@@ -88,6 +94,7 @@ def enhance_files(
     output: str | os.PathLike[str],
     options: EnhanceOptions | None = None,
     *,
+    model: Model = None,
     channels: Sequence[int] | None = None,
     array: ArrayInput | None = None,
     sync: bool = True,
@@ -104,6 +111,7 @@ def enhance_files(
         inputs: Several files are lined up first.
         output: The file to write. Its suffix chooses the format.
         options: As `enhance` takes them.
+        model: As `enhance` takes it.
         channels: Which to use, counting from 0 through all the files in turn.
         array: As `enhance` takes it. `channels` overrules it.
         sync: Whether to line the files up by their sound. If not, they start together.
@@ -119,6 +127,7 @@ def enhance_files(
         options or EnhanceOptions(),
         _open_recording(inputs, channels, array, reading),
     )
+    _check_model(model, options)
     sources = [*recording.paths, *offset_files(offsets)]
     with (
         claimed_file(output, sources, force=force),
@@ -129,7 +138,7 @@ def enhance_files(
         rate, names = recording.sample_rate, recording.channel_names
         queue = SampleQueue(recording.chunks(reporter), len(names))
         queue.peek(_CHECKED_SAMPLES // len(names))
-        speech = _enhanced(queue, rate, names, recording.part_s, options, reporter)
+        speech = _enhanced(queue, rate, names, recording.part_s, options, model, reporter)
         write_audio(output, speech, rate, writing=writing, reporter=reporter)
         if page:
             from tfspatial.reports import sections
@@ -155,6 +164,13 @@ def _raw_channels(array: ArrayInput, total: int) -> list[int]:
     return load_array(array).select(total)[0]
 
 
+def _check_model(model: Model, options: EnhanceOptions) -> None:
+    if model is not None and options.method == "dml":
+        raise InputError("the method dml has no networks: drop the model")
+    if isinstance(model, str | os.PathLike):
+        check_model_file(model)
+
+
 def _check_size(channels: int, sample_rate: int) -> None:
     if channels * sample_rate > _MOST_SAMPLES_A_SECOND:
         raise InputError(
@@ -164,7 +180,9 @@ def _check_size(channels: int, sample_rate: int) -> None:
 
 
 @functools.lru_cache(maxsize=8)
-def _step(sample_rate: int, options: EnhanceOptions) -> tuple["BlockStep", Callable[..., Any]]:
+def _step(
+    sample_rate: int, options: EnhanceOptions, model: Model
+) -> tuple["BlockStep", Callable[..., Any]]:
     from tfspatial.enhancement.blocks import CARRIED_RANKS, block_step
 
     if options.method == "dml":
@@ -180,6 +198,7 @@ def _step(sample_rate: int, options: EnhanceOptions) -> tuple["BlockStep", Calla
         postfilter=options.postfilter,
         level=options.level,
         strength_db=options.strength_db,
+        model=model,
     )
     step = block_step(chain, sample_rate, options)
     return step, step.compiled(*CARRIED_RANKS)
@@ -191,6 +210,7 @@ def _enhanced(
     names: list[str],
     seconds: float | None,
     options: EnhanceOptions,
+    model: Model,
     reporter: Reporter,
 ) -> Iterator[np.ndarray]:
     from tfspatial.enhancement.blocks import nothing_carried
@@ -199,7 +219,7 @@ def _enhanced(
     if len(names) == 1:
         reporter.note("one channel: there is nothing to beamform")
     with _building:
-        step, run = _step(sample_rate, replace(options, loudness_lufs=None))
+        step, run = _step(sample_rate, replace(options, loudness_lufs=None), cached_model(model))
     carried = nothing_carried(len(names))
     speech = stream(queue, step, run, carried, names, "enhancing", seconds, reporter)
     if options.level == "even" or options.loudness_lufs is not None:

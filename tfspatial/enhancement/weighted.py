@@ -6,8 +6,9 @@ from typing import Any
 import keras
 
 from tfspatial import layers
+from tfspatial.core.model_file import Model
+from tfspatial.enhancement.networks import network
 from tfspatial.enhancement.options import EnhanceOptions, Level
-from tfspatial.layers import trained
 from tfspatial.layers.base import Tensor
 from tfspatial.layers.spectral.units import (
     FILTER_HOP_S,
@@ -183,6 +184,7 @@ def build_weighted(
     postfilter: bool = True,
     level: Level = "natural",
     strength_db: float | None = None,
+    model: Model = None,
 ) -> keras.Model:
     """Build the default chain for one block of up to about 20 s, with its trained weights.
 
@@ -197,7 +199,7 @@ def build_weighted(
         keras.Input((None,), name="reference"),
         keras.Input((None,), name="level"),
     ]
-    presence = trained.load(layers.SpeechPresence())
+    presence = network(layers.SpeechPresence, model)
     stages = beamform(
         audio,
         reference,
@@ -208,7 +210,7 @@ def build_weighted(
         level_state=level_state,
     )
     talkers, filtered = stages.talkers, stages.postfilter_inputs()
-    output = trained.load(layers.PostFilter())(filtered) if postfilter else filtered[2]
+    output = network(layers.PostFilter, model)(filtered) if postfilter else filtered[2]
     if dereverb or postfilter:
         output = layers.RestoreLevel(SEGMENT)(
             output,

@@ -1,18 +1,14 @@
 """Models are loaded and traced once in a process. Importing this does not load TensorFlow."""
 
 import functools
-import os
 import threading
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    import keras
+from tfspatial.core.model_file import Model, cached_model
 
+if TYPE_CHECKING:
     from tfspatial.extraction.blocks import Extractor
     from tfspatial.extraction.models import ModelInfo
-
-type Model = keras.Model | str | os.PathLike[str] | None
 
 _building = threading.Lock()  # a cluster worker's threads share one model
 
@@ -29,16 +25,16 @@ def extractor_for(model: Model, sample_rate: int) -> "Extractor":
 
 
 def _keras_model(model: Model) -> Any:
-    if isinstance(model, str | os.PathLike):
-        return _loaded(Path(model).absolute(), Path(model).stat().st_mtime_ns)
-    return _loaded(None, 0) if model is None else model
+    from tfspatial import layers  # noqa: F401 - registers them
+
+    return _shipped() if model is None else cached_model(model)
 
 
-@functools.lru_cache(maxsize=4)
-def _loaded(path: Path | None, changed_ns: int) -> Any:
+@functools.cache
+def _shipped() -> Any:
     from tfspatial.extraction.models import load_extractor
 
-    return load_extractor(path)
+    return load_extractor()
 
 
 @functools.lru_cache(maxsize=8)

@@ -1,9 +1,7 @@
 """Loading an extractor, and what it says of itself."""
 
 import os
-import sys
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -13,8 +11,8 @@ from tfspatial import layers
 from tfspatial.core.errors import InputError
 from tfspatial.core.model_file import load_model
 from tfspatial.extraction.any_array import build_any_array
+from tfspatial.layers import trained
 
-SHIPPED = Path(__file__).parent / "weights" / "any-array.npz"
 _SAME_M = 0.0015
 
 
@@ -24,20 +22,7 @@ def load_extractor(path: str | os.PathLike[str] | None = None) -> keras.Model:
         model = load_model(path)
         ModelInfo.of(model)
         return model
-    model = build_any_array()
-    with np.load(SHIPPED) as stored:
-        for weight in model.weights:
-            weight.assign(stored[weight.path].astype("float32"))
-    return model
-
-
-def ship(model: keras.Model, path: Path = SHIPPED) -> None:
-    """Store an any-array model's weights, in half precision, as those of the package."""
-    names = [weight.path for weight in build_any_array().weights]
-    halves: dict[str, Any] = {
-        n: w.astype("float16") for n, w in zip(names, model.get_weights(), strict=True)
-    }
-    np.savez(path, **halves)
+    return trained.load(build_any_array(), "any-array")
 
 
 @dataclass(frozen=True)
@@ -87,7 +72,3 @@ class ModelInfo:
                 f"the model was trained for another array, of {len(self.array_m)} microphones, "
                 f"than {name}: use its own array, or the any-array model"
             )
-
-
-if __name__ == "__main__":
-    ship(load_extractor(sys.argv[1]))

@@ -17,9 +17,9 @@ from tfspatial.core.arrays import ArrayInput, MicrophoneArray, load_array
 from tfspatial.core.atomic import claimed_file
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.errors import InputError
-from tfspatial.core.model_file import check_model_file
+from tfspatial.core.model_file import Model, check_model_file
 from tfspatial.core.reporting import Notes, Reporter
-from tfspatial.extraction.cache import Model, extractor_for, model_info
+from tfspatial.extraction.cache import extractor_for, model_info
 from tfspatial.extraction.channel_order import checked_chunks
 from tfspatial.extraction.emptiness import EmptinessWatch, nearest_line
 from tfspatial.extraction.locating import directions_in

@@ -7,9 +7,10 @@ from tfspatial.simulation.devices import record_on_device
 from tfspatial.simulation.layouts import Layout, Protocol, simulate_layout
 from tfspatial.simulation.meetings import Meeting, simulate_meeting
 from tfspatial.simulation.mixtures import Mixture, Mixtures
+from tfspatial.simulation.render import Talk, reverberate
 from tfspatial.simulation.rooms import Room
-from tfspatial.simulation.scenes import Scene, add_noise, reverberate, simulate_scene
-from tfspatial.simulation.talks import Talk, simulate_talk
+from tfspatial.simulation.scenes import Scene, add_noise, simulate_scene
+from tfspatial.simulation.talks import simulate_talk
 from tfspatial.simulation.voices import (
     Utterance,
     read_noises,

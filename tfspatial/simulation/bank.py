@@ -41,6 +41,11 @@ class RoomBank:
         self._paths = sorted(self.folder.glob("room-*-*mics.npz"))
         self.mics = np.array([int(p.stem.split("-")[2].removesuffix("mics")) for p in self._paths])
 
+    @property
+    def files(self) -> list[Path]:
+        """All that it reads."""
+        return [self.folder / _HEAD, *self._paths]
+
     def __len__(self) -> int:
         return len(self._paths)
 

@@ -1,6 +1,6 @@
 """An array and the talkers around it, in one room, with their impulse responses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,12 +9,61 @@ from tfspatial.core import geometry
 from tfspatial.core.errors import InputError, check_choice
 from tfspatial.simulation import rays
 from tfspatial.simulation.arrays import random_array, turned
-from tfspatial.simulation.rooms import Engine, Room, sabine_limit_s
+from tfspatial.simulation.ranges import RoomRanges, Span, chance
+from tfspatial.simulation.rooms import Engine, Room
 
 SAMPLE_RATE = 16000
-PAPER_DISTANCE_M, VARIED_DISTANCE_M = (0.5, 3.0), (0.3, 4.0)
 _MICS = (6, 4, 5, 6, 2, 4, 7, 5, 6, 3, 8, 4, 6, 5, 4, 2)  # of random arrays, in turn
-_WALL_M = 0.3
+_TALKER_WALL_M, _ARRAY_WALL_M, _NOISE_ARRAY_M = 0.3, 0.6, 1.0  # the least distances
+_FARTHEST = 0.55  # of the room's longer side
+_ELEVATION_SINE = -0.7, 0.75
+_TAIL_S = 0.05  # of a response, after the T60
+_CONTROLLED_TALKERS = 2
+
+
+@dataclass(frozen=True)
+class LayoutRanges:
+    """Rooms, and the places in them. The defaults are the paper's. A bare number is a share.
+
+    Attributes:
+        off_level: The share of rooms whose talkers are at `mouth_m`, and not the array's height.
+        in_line_deg: Talkers 0 and 1 are up to one of these angles apart, and at least
+            `in_line_gap_m` in distance.
+        uneven: With the engine `"rays"`, each wall's loss is multiplied by `wall_loss`, and by
+            `treble_loss` above 2 kHz; and mouths point within about `facing_deg` of the array.
+        cardioid: The most that they do so below and above 2 kHz, where 0.5 is a cardioid.
+    """
+
+    room: RoomRanges
+    array_height_m: Span = (1.2, 1.9)
+    on_table: float = 0
+    table_m: Span = (0.6, 1.1)
+    talkers: int = 3
+    distance_m: Span = (0.5, 3.0)
+    off_level: float = 0
+    mouth_m: Span = (1.2, 1.9)
+    in_line_deg: tuple[float, ...] = ()
+    in_line_gap_m: float = 0
+    uneven: bool = False
+    wall_loss: Span = (0.5, 1.5)
+    treble_loss: Span = (1, 1.8)
+    facing_deg: float = 40
+    cardioid: tuple[float, float] = (0.2, 0.45)
+
+
+PAPER = LayoutRanges(RoomRanges((8, 12), (8, 12), (3, 4), (0.2, 0.8), "sabine"))
+# The any-array model's rooms are half the paper's large ones, and half ordinary.
+LARGE = replace(PAPER, talkers=5, off_level=0.4, in_line_deg=(0, 0, 12), in_line_gap_m=0.4)
+ORDINARY = replace(
+    LARGE,
+    room=RoomRanges((3, 10), (3, 8), (2.3, 3.5), (0, 0.8), "sabine", t60_over_limit=(1.15, 8)),
+    on_table=0.5,
+    distance_m=(0.3, 4.0),
+    off_level=1,
+    mouth_m=(1.0, 1.8),
+    uneven=True,
+)
+_ORDINARY_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -23,8 +72,8 @@ class Protocol:
 
     Attributes:
         array_m: `(mics, 3)`. `None` draws an array for each room.
-        varied: The any-array model's scenes: small rooms, talkers above and below the array,
-            unmatched microphones, up to three other talkers, and empty regions.
+        varied: Augmentation, as for the any-array model: small rooms, talkers above and below
+            the array, unmatched microphones, up to three other talkers, and empty regions.
         angle_deg: A controlled split: two talkers, with an angle between them in this range.
         gap_m: A controlled split: two talkers, whose distances differ by this range.
         engine: As `Room` takes it. Default: pyroomacoustics, or for varied scenes `"rays"`.
@@ -78,76 +127,73 @@ def simulate_layout(protocol: Protocol, index: int, seed: int = 0) -> Layout:
     rng = np.random.default_rng([seed, index])
     given = protocol.array_m
     array = random_array(_MICS[index % len(_MICS)], rng) if given is None else np.array(given)
-    ordinary = protocol.varied and rng.random() < 0.5
+    ranges = (ORDINARY if chance(_ORDINARY_SHARE, rng) else LARGE) if protocol.varied else PAPER
     assert protocol.engine
-    room = _draw_room(rng, ordinary, protocol.engine)
+    room = ranges.room.draw(rng, protocol.engine)
     size = np.array(room.size_m)
     while True:
-        on_table = ordinary and rng.random() < 0.5
-        height = rng.uniform(0.6, 1.1) if on_table else rng.uniform(1.2, 1.9)
-        centre, yaw = np.r_[rng.uniform(0.6, size[:2] - 0.6), height], rng.uniform(0, 360)
-        azimuth, distance, elevation = _draw_talkers(rng, protocol, ordinary, size, height)
+        on_table = chance(ranges.on_table, rng)
+        height = rng.uniform(*(ranges.table_m if on_table else ranges.array_height_m))
+        centre = np.r_[rng.uniform(_ARRAY_WALL_M, size[:2] - _ARRAY_WALL_M), height]
+        yaw = rng.uniform(0, 360)
+        azimuth, distance, elevation = _draw_talkers(rng, protocol, ranges, size, height)
         talkers = centre + distance[:, None] * geometry.direction(azimuth + yaw, elevation)
         noise = room.random_positions(1, seed=rng)
-        inside = np.all((talkers > _WALL_M) & (talkers < size - _WALL_M))
-        if inside and np.linalg.norm(noise - centre) > 1:
+        inside = np.all((talkers > _TALKER_WALL_M) & (talkers < size - _TALKER_WALL_M))
+        if inside and np.linalg.norm(noise - centre) > _NOISE_ARRAY_M:
             break
     sources, microphones = np.r_[talkers, noise], centre + turned(array, yaw)
-    if ordinary and protocol.engine == "rays":
-        found = _uneven_responses(room, sources, microphones, rng)
+    if ranges.uneven and protocol.engine == "rays":
+        found = _uneven_responses(room, ranges, sources, microphones, rng)
     else:
         found = [room.impulse_responses(x, microphones, SAMPLE_RATE, seed=rng) for x in sources]
-    taps = min(max(map(len, found)), round((room.t60_s + 0.05) * SAMPLE_RATE))
+    taps = min(max(map(len, found)), round((room.t60_s + _TAIL_S) * SAMPLE_RATE))
     responses = np.stack([np.pad(x[:taps], ((0, max(taps - len(x), 0)), (0, 0))).T for x in found])
     return Layout(array, azimuth % 360, distance, responses)
 
 
-def _draw_room(rng: np.random.Generator, ordinary: bool, engine: Engine) -> Room:
-    low, high = ((3, 3, 2.3), (10, 8, 3.5)) if ordinary else ((8, 8, 3), (12, 12, 4))
-    x, y, z = map(float, rng.uniform(low, high))
-    limit_s = sabine_limit_s((x, y, z))
-    t60_s = (
-        rng.uniform(1.15 * limit_s, min(8 * limit_s, 0.8)) if ordinary else rng.uniform(0.2, 0.8)
-    )
-    return Room((x, y, z), t60_s, "sabine", engine)
-
-
 def _draw_talkers(
-    rng: np.random.Generator, protocol: Protocol, ordinary: bool, size: np.ndarray, height: float
+    rng: np.random.Generator,
+    protocol: Protocol,
+    ranges: LayoutRanges,
+    size: np.ndarray,
+    height: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Azimuth, distance and elevation. In varied scenes, talkers 0 and 1 share a direction."""
-    count = 5 if protocol.varied else 2 if protocol.controlled else 3
-    near, far = VARIED_DISTANCE_M if ordinary else PAPER_DISTANCE_M
-    far = min(far, 0.55 * size[:2].max())
-    least, most = (0.4, far) if protocol.varied else protocol.gap_m or (0, far)
+    """Azimuth, distance and elevation."""
+    count = _CONTROLLED_TALKERS if protocol.controlled else ranges.talkers
+    near, far = ranges.distance_m
+    far = min(far, _FARTHEST * size[:2].max())
+    least, most = protocol.gap_m or (ranges.in_line_gap_m, far)
     azimuth, distance = rng.uniform(0, 360, count), rng.uniform(near, far, count)
     while not least <= abs(distance[1] - distance[0]) <= most:
         distance[0] = rng.uniform(near, far)
         if near <= (other := distance[0] + rng.choice([-1, 1]) * rng.uniform(least, most)) <= far:
             distance[1] = other
             break
-    if protocol.varied or protocol.angle_deg:
-        apart = rng.uniform(*protocol.angle_deg or (0, rng.choice([0, 0, 12])))
+    if ranges.in_line_deg or protocol.angle_deg:
+        apart = rng.uniform(*protocol.angle_deg or (0, rng.choice(ranges.in_line_deg)))
         azimuth[1] = azimuth[0] + rng.choice([-1, 1]) * apart
     above = np.zeros(count)
-    if ordinary:
-        above = rng.uniform(1.0, 1.8, count) - height
-    elif protocol.varied and rng.random() < 0.4:
-        above = rng.uniform(1.2, 1.9, count) - height
-    return azimuth, distance, np.degrees(np.arcsin(np.clip(above / distance, -0.7, 0.75)))
+    if chance(ranges.off_level, rng):
+        above = rng.uniform(*ranges.mouth_m, count) - height
+    return azimuth, distance, np.degrees(np.arcsin(np.clip(above / distance, *_ELEVATION_SINE)))
 
 
 def _uneven_responses(
-    room: Room, sources: np.ndarray, microphones: np.ndarray, rng: np.random.Generator
+    room: Room,
+    ranges: LayoutRanges,
+    sources: np.ndarray,
+    microphones: np.ndarray,
+    rng: np.random.Generator,
 ) -> list[np.ndarray]:
     """Walls that differ and take more of the treble, and mouths that point somewhere."""
-    loss = -np.log(1 - room.absorption) * rng.uniform(0.5, 1.5, (3, 2))
-    walls = np.exp(-loss * np.array([1, rng.uniform(1, 1.8)])[:, None, None] / 2)
+    loss = -np.log(1 - room.absorption) * rng.uniform(*ranges.wall_loss, (3, 2))
+    walls = np.exp(-loss * np.array([1, rng.uniform(*ranges.treble_loss)])[:, None, None] / 2)
     found = []
     for source in sources:
         toward = microphones.mean(axis=0) - source
-        toward = turned(toward[None] / np.linalg.norm(toward), rng.normal(0, 40))
-        facing = np.array([[0.2], [0.45]]) * rng.uniform(0, 1) * toward
+        toward = turned(toward[None] / np.linalg.norm(toward), rng.normal(0, ranges.facing_deg))
+        facing = np.array(ranges.cardioid)[:, None] * rng.uniform(0, 1) * toward
         found.append(
             rays.responses(
                 room.size_m,

@@ -8,10 +8,17 @@ import numpy as np
 
 from tfspatial.core.errors import InputError
 from tfspatial.core.turns import Turn
+from tfspatial.simulation.render import Source, render
 from tfspatial.simulation.rooms import Room
-from tfspatial.simulation.scenes import Scene, add_noise, reverberate
+from tfspatial.simulation.scenes import Scene, add_noise
+from tfspatial.simulation.sounds import looped
 
 _SEAT_DISTANCE_M = 0.8  # people do not sit closer
+_SEAT_TRIES = 200  # for each talker
+_WALL_M = 0.5
+_LEVEL = 0.05  # each voice's RMS
+_SHORTEST_LAST_TURN_S, _LEAST_ADVANCE_S = 1.0, 0.1
+_LEVELS_A_SECOND, _SPOKEN_POWER = 50, 0.01  # a turn is trimmed to within 20 dB of its voice
 
 
 @dataclass(frozen=True)
@@ -63,32 +70,30 @@ def simulate_meeting(
     positions = microphones
     if not isinstance(positions, np.ndarray):
         positions = room.random_positions(positions, seed=rng)
-    seats = _seats(room, len(voices), rng, 0.5 + shift_m / 2)
+    seats = _seats(room, len(voices), rng, _WALL_M + shift_m / 2)
     if responses is None:
         responses = [room.impulse_responses(seat, positions, sample_rate) for seat in seats]
     dry = np.zeros(round(seconds * sample_rate), np.float32)
-    speech = np.zeros((len(dry), responses[0].shape[1]), np.float32)
-    used, places, turns = np.zeros(len(voices), int), seats.copy(), []
+    used, places, sources, turns = np.zeros(len(voices), int), seats.copy(), [], []
     waiting: list[int] = []
     time_s, talker = max(rng.uniform(*pause_s), 0.0), -1
-    while time_s + min(turn_s[0], 1.0) <= seconds:
+    while time_s + min(turn_s[0], _SHORTEST_LAST_TURN_S) <= seconds:
         while not waiting or (waiting[-1] == talker and len(voices) > 1):
             waiting = list(rng.permutation(len(voices)))  # all speak before anyone speaks again
         talker, start = waiting.pop(), round(time_s * sample_rate)
         length = min(round(rng.uniform(*turn_s) * sample_rate), len(dry) - start)
-        voice = voices[talker].take(used[talker] + np.arange(length), mode="wrap")
-        voice = voice * 0.05 / voices[talker].std()
-        heard_by = responses[talker]
+        voice = looped(voices[talker], used[talker], length) * _LEVEL / voices[talker].std()
+        path = responses[talker]
         if shift_m and used[talker]:
             places[talker] = _shifted(places[talker], seats[talker], shift_m, rng, room)
-            heard_by = room.impulse_responses(places[talker], positions, sample_rate)
+            path = room.impulse_responses(places[talker], positions, sample_rate)
         used[talker] += length
         dry[start : start + length] += voice
-        heard = reverberate(np.pad(voice, (0, len(heard_by))), heard_by)[: len(dry) - start]
-        speech[start : start + len(heard)] += heard
+        sources.append(Source(voice, path, start))
         if spoken := _spoken(voice, sample_rate):
             turns.append(Turn(time_s + spoken[0], time_s + spoken[1], str(talker)))
-        time_s += max(length / sample_rate + rng.uniform(*pause_s), 0.1)
+        time_s += max(length / sample_rate + rng.uniform(*pause_s), _LEAST_ADVANCE_S)
+    speech = render(sources, len(dry), responses[0].shape[1]).audio
     if point_noise:
         source = room.random_positions(1, seed=rng)[0]
         noise["noise_responses"] = room.impulse_responses(source, positions, sample_rate)
@@ -97,7 +102,7 @@ def simulate_meeting(
 
 def _seats(room: Room, count: int, rng: np.random.Generator, margin_m: float) -> np.ndarray:
     seats: list[np.ndarray] = []
-    for seat in room.random_positions(200 * count, seed=rng, margin_m=margin_m):
+    for seat in room.random_positions(_SEAT_TRIES * count, seed=rng, margin_m=margin_m):
         if all(np.linalg.norm(seat - other) >= _SEAT_DISTANCE_M for other in seats):
             seats.append(seat)
         if len(seats) == count:
@@ -118,9 +123,9 @@ def _shifted(
 
 def _spoken(voice: np.ndarray, sample_rate: int) -> tuple[float, float] | None:
     """The first and last moment within 20 dB of the voice's mean level."""
-    hop = sample_rate // 50
+    hop = sample_rate // _LEVELS_A_SECOND
     level = np.mean(np.pad(voice, (0, -len(voice) % hop)).reshape(-1, hop) ** 2, axis=1)
-    loud = np.flatnonzero(level > 0.01 * 0.05**2) * hop / sample_rate
+    loud = np.flatnonzero(level > _SPOKEN_POWER * _LEVEL**2) * hop / sample_rate
     return (
         (float(loud[0]), min(float(loud[-1]) + hop / sample_rate, len(voice) / sample_rate))
         if len(loud)

@@ -12,13 +12,69 @@ import numpy as np
 from scipy import fft
 
 from tfspatial.core.errors import InputError, check_clip_length
-from tfspatial.simulation import arrays, sounds
+from tfspatial.simulation import sounds
 from tfspatial.simulation.acoustics import drier, early_part
+from tfspatial.simulation.arrays import HardwareRanges
 from tfspatial.simulation.bank import RoomBank
-from tfspatial.simulation.casting import Cast, paper_cast, varied_cast
+from tfspatial.simulation.casting import Cast, CastRanges, paper_cast
 from tfspatial.simulation.layouts import SAMPLE_RATE, Layout
+from tfspatial.simulation.ranges import Span, chance
+from tfspatial.simulation.render import PEAK, Source, render
+from tfspatial.simulation.voices import speaker_shares
 
 Batch = tuple[dict[str, np.ndarray], np.ndarray]
+
+_PERIOD_STEP = 1024  # samples: few lengths of transform keep their plans cached
+
+
+@dataclass(frozen=True)
+class ClipRanges:
+    """How a clip is mixed. The defaults are the paper's. A bare number is a share of the clips.
+
+    Attributes:
+        reflections: The share whose reflections are stronger or weaker, as often one as the other.
+        log_speed: Of the voices that are `speed_perturbed`.
+        gated: The share in which the first talker speaks for only `gated_part` of the clip. The
+            others always speak for `others_part`.
+        others_db: Their level over the first's, or in `wide_others` of the cases `wide_others_db`.
+        crowd_db: Each of them is this much quieter for every talker after the second.
+        speech_equaliser_db: The deviation of a random equaliser's gains.
+        hardware: The share with sensor noise and `HardwareRanges`' faults.
+    """
+
+    reflections: float = 0
+    stronger_db: Span = (-7, 0)
+    weaker_db: Span = (0, 50)
+    speed_perturbed: float = 0
+    log_speed: Span = (-0.15, 0.15)
+    gated: float = 0
+    gated_part: Span = (0.2, 1)
+    others_part: Span = (0.5, 1)
+    others_db: Span = (-5, 5)
+    wide_others: float = 0
+    wide_others_db: Span = (-10, 10)
+    crowd_db: float = 2
+    speech_equaliser_db: float = 0
+    noise_equaliser_db: float = 0
+    synthetic_noise: float = 0
+    snr_db: Span = (10, 20)
+    wide_snr: float = 0
+    wide_snr_db: Span = (0, 40)
+    hardware: float = 0
+    sensor_snr_db: Span = (25, 55)
+
+
+AUGMENTED = ClipRanges(
+    reflections=0.18,
+    speed_perturbed=0.7,
+    gated=0.15,
+    wide_others=0.2,
+    speech_equaliser_db=2,
+    noise_equaliser_db=3,
+    synthetic_noise=0.2,
+    wide_snr=0.4,
+    hardware=0.55,
+)
 
 
 @dataclass(frozen=True)
@@ -71,9 +127,8 @@ class Mixtures:
             raise InputError(f"the seed is {seed}: choose 0 or more")
         check_clip_length(seconds)
         self.samples = round(seconds * SAMPLE_RATE)
-        # Between drawing speakers alike and drawing seconds alike.
-        weights = np.sqrt([len(voice) for voice in self.voices])
-        self._shares = weights / weights.sum()
+        self._shares = speaker_shares(self.voices)
+        self._ranges = AUGMENTED if bank.protocol.varied else ClipRanges()
 
     def __getitem__(self, index: int) -> Mixture:
         """Clip number `index`. The clips go through the rooms in turn."""
@@ -123,70 +178,77 @@ class Mixtures:
 
     def mix(self, layout: Layout, rng: np.random.Generator, cast: Cast | None = None) -> Mixture:
         """Play speech and noise in any layout. By default the protocol chooses the cast."""
-        protocol, (_, mics, taps) = self.bank.protocol, layout.responses.shape
-        varied, drier_db = protocol.varied, 0.0
-        if varied and rng.random() < 0.18:
-            drier_db = float(rng.choice([rng.uniform(-7, 0), rng.uniform(0, 50)]))
+        protocol, ranges, (_, mics, taps) = self.bank.protocol, self._ranges, layout.responses.shape
+        drier_db = 0.0
+        if chance(ranges.reflections, rng):
+            either = [rng.uniform(*span) for span in (ranges.stronger_db, ranges.weaker_db)]
+            drier_db = float(rng.choice(either))
             layout = replace(layout, responses=drier(layout.responses, drier_db, SAMPLE_RATE))
-        if cast is None and varied:
-            cast = varied_cast(layout, rng, dry=drier_db > 0)
+        if cast is None and protocol.varied:
+            cast = CastRanges().draw(layout, rng, dry=drier_db > 0)
         cast = cast or paper_cast(layout, rng, protocol.controlled)
-        length = 1024 * fft.next_fast_len(-(-(self.samples + taps) // 1024), real=True)
-        hertz = fft.rfftfreq(length, 1 / SAMPLE_RATE).astype(np.float32)
+        steps = -(-(self.samples + taps) // _PERIOD_STEP)
+        period = _PERIOD_STEP * fft.next_fast_len(steps, real=True)
+        hertz = fft.rfftfreq(period, 1 / SAMPLE_RATE).astype(np.float32)
 
-        def heard(spectra: np.ndarray) -> np.ndarray:
-            """The end of the circular convolution, where it is the linear one."""
-            return fft.irfft(spectra, length)[..., -self.samples :]
+        sources = [
+            *self._talkers(layout, cast, hertz, rng),
+            self._noise(layout, hertz, drier_db, rng),
+        ]
+        array, capsules = layout.array_m, None
+        if chance(ranges.hardware, rng):
+            hiss = sounds.white_spectra(mics, len(hertz), rng).T
+            sources.append(Source(hiss, level_db=-rng.uniform(*ranges.sensor_snr_db)))
+            capsules = HardwareRanges().capsules(mics, hertz, rng).T
+            array = HardwareRanges().as_stated(array, rng)
+        talk = render(sources, self.samples, mics, period=period, capsules=capsules)
+        target = sum(talk.targets, np.zeros(self.samples, np.float32))
+        scale = np.float32(PEAK) / np.abs(talk.audio).max()
+        return Mixture(talk.audio * scale, target * scale, array.astype(np.float32), cast.cues)
 
-        def at_level(spectra: np.ndarray, level_db: float) -> np.float32:
-            return np.float32(10 ** (level_db / 20) / (heard(spectra[0]).std() + 1e-12))
-
-        total = np.zeros((mics, len(hertz)), np.complex64)
-        target = np.zeros(len(hertz), np.complex64)
-        count = len(cast.talkers)
+    def _talkers(
+        self, layout: Layout, cast: Cast, hertz: np.ndarray, rng: np.random.Generator
+    ) -> Iterator[Source]:
+        ranges, period, count = self._ranges, 2 * (len(hertz) - 1), len(cast.talkers)
         voices = rng.choice(len(self.voices), count, count > len(self.voices), self._shares)
         for k, (talker, voice) in enumerate(zip(cast.talkers, voices, strict=True)):
-            said = sounds.speech(self.voices[voice], length, rng, varied=varied)
-            if k or (varied and rng.random() < 0.15):
-                said = said * sounds.gate(
-                    length, self.samples, rng.uniform(0.5 if k else 0.2, 1), rng
-                )
-            spectrum = fft.rfft(said) * (sounds.colour(hertz, 2, rng) if varied else 1)
-            image = spectrum * fft.rfft(layout.responses[talker], length)
-            spread_db = 10 if varied and rng.random() < 0.2 else 5
-            gain = at_level(image, rng.uniform(-spread_db, spread_db) - 2 * (count - 2) if k else 0)
-            total += gain * image
-            if talker in cast.wanted:
-                early = early_part(layout.responses[talker, 0], SAMPLE_RATE)
-                target += gain * spectrum * fft.rfft(early, length)
+            perturbed = chance(ranges.speed_perturbed, rng)
+            speed = np.exp(rng.uniform(*ranges.log_speed)) if perturbed else 1.0
+            said = sounds.crop_at_speed(self.voices[voice], period, speed, rng, avoid_pauses=True)
+            if k or chance(ranges.gated, rng):
+                part = rng.uniform(*(ranges.others_part if k else ranges.gated_part))
+                said = said * sounds.gate(period, self.samples, part, rng)
+            spectrum = _equalised(fft.rfft(said), hertz, ranges.speech_equaliser_db, rng)
+            span_db = ranges.wide_others_db if chance(ranges.wide_others, rng) else ranges.others_db
+            level_db = rng.uniform(*span_db) - ranges.crowd_db * (count - 2) if k else 0
+            responses = layout.responses[talker]
+            early = early_part(responses[0], SAMPLE_RATE) if talker in cast.wanted else None
+            yield Source(spectrum, responses.T, level_db=level_db, target=early)
 
-        noise = self._noise(layout, length, rng)
-        noise = noise * (sounds.colour(hertz, 3, rng) if varied else 1)
-        snr_db = rng.uniform(0, 40) if varied and rng.random() < 0.4 else rng.uniform(10, 20)
+    def _noise(
+        self, layout: Layout, hertz: np.ndarray, drier_db: float, rng: np.random.Generator
+    ) -> Source:
+        """From one point, from all around, or different at each microphone."""
+        ranges, field = self._ranges, rng.choice(["point", "diffuse", "own"])
+        recordings = [] if chance(ranges.synthetic_noise, rng) else self.noises
+        count = 1 if field == "point" else len(layout.array_m)
+        spectra = sounds.noise_spectra(recordings, count, 2 * (len(hertz) - 1), rng)
+        spectra = sounds.diffuse(spectra, layout.array_m) if field == "diffuse" else spectra
+        spectra = _equalised(spectra, hertz, ranges.noise_equaliser_db, rng)
+        snr_db = rng.uniform(
+            *(ranges.wide_snr_db if chance(ranges.wide_snr, rng) else ranges.snr_db)
+        )
         if drier_db > 0:  # a studio is quiet too
             snr_db += rng.uniform(0, drier_db)
-        total += noise * at_level(noise, -snr_db)
-        array = layout.array_m
-        if varied and rng.random() < 0.55:
-            hiss = sounds.white_spectra(mics, len(hertz), rng)
-            total += hiss * at_level(hiss, -rng.uniform(25, 55))
-            capsules = arrays.mismatch(mics, hertz, rng)
-            total, target = total * capsules, target * capsules[0]
-            array = arrays.as_stated(array, rng)
-        audio = heard(total).T
-        scale = np.float32(0.5) / np.abs(audio).max()
-        return Mixture(audio * scale, heard(target) * scale, array.astype(np.float32), cast.cues)
-
-    def _noise(self, layout: Layout, length: int, rng: np.random.Generator) -> np.ndarray:
-        """From one point, from all around, or different at each microphone."""
-        field, recordings = rng.choice(["point", "diffuse", "own"]), self.noises
-        if self.bank.protocol.varied and rng.random() < 0.2:
-            recordings = []
         if field == "point":
-            source = sounds.noise_spectra(recordings, 1, length, rng)
-            return source * fft.rfft(layout.responses[-1], length)
-        spectra = sounds.noise_spectra(recordings, len(layout.array_m), length, rng)
-        return sounds.diffuse(spectra, layout.array_m) if field == "diffuse" else spectra
+            return Source(spectra[0], layout.responses[-1].T, level_db=-snr_db)
+        return Source(spectra.T, level_db=-snr_db)
+
+
+def _equalised(
+    spectra: np.ndarray, hertz: np.ndarray, spread_db: float, rng: np.random.Generator
+) -> np.ndarray:
+    return spectra * sounds.equaliser(hertz, spread_db, rng) if spread_db else spectra
 
 
 def stacked(clips: Sequence[Mixture], inputs: Mapping[str, Any]) -> Batch:

@@ -8,16 +8,37 @@ from tfspatial.audio.writer import write_audio
 from tfspatial.core.atomic import atomic_path
 from tfspatial.core.errors import InputError
 from tfspatial.core.reporting import Reporter
+from tfspatial.simulation.bank import RoomBank
 from tfspatial.simulation.layouts import SAMPLE_RATE
 from tfspatial.simulation.mixtures import Mixtures
 
 VERSION = 1
+TRAINING_SEED, TEST_SEED = 0, 1_000_000  # the defaults, which share no room
+_CUES = "cues.json"
 _SAVE_EVERY = 100
+
+
+def default_seed(folder: Path, for_mixtures: bool, reporter: Reporter) -> int:
+    """The seed for `folder` if none is given. Mixtures that were begun keep theirs."""
+    if (folder / _CUES).exists():
+        if (seed := RoomBank(folder).seed) == TRAINING_SEED:
+            reporter.note(
+                f"{folder} has the seed {seed}, and so the rooms of a default training bank: "
+                "to test a model, make a new folder"
+            )
+        return seed
+    begun = for_mixtures and (folder / "bank.json").exists()
+    if begun and (seed := RoomBank(folder).seed) != TEST_SEED:
+        raise InputError(
+            f"{folder} is a bank to train on: put a test set in another folder, "
+            f"or give --seed {seed} to mix in these rooms"
+        )
+    return TEST_SEED if for_mixtures else TRAINING_SEED
 
 
 def write_mixtures(source: Mixtures, count: int, folder: Path, reporter: Reporter) -> None:
     """Write the first `count` clips, keeping those that an earlier call with this source wrote."""
-    path = folder / "cues.json"
+    path = folder / _CUES
     sounds = [
         zlib.crc32(repr([len(x) for x in kind]).encode()) for kind in (source.voices, source.noises)
     ]

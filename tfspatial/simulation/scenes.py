@@ -4,10 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import oaconvolve
 
 from tfspatial.core.errors import InputError
+from tfspatial.simulation.ranges import around_zero, gain
+from tfspatial.simulation.render import PEAK, Source, at_snr, power, render
 from tfspatial.simulation.rooms import Room
+from tfspatial.simulation.sounds import crop
+
+_SNR_DB = 5, 25
+_SENSOR_SNR_DB = 30  # of a point source of noise, over the microphones' own
 
 
 @dataclass(frozen=True)
@@ -34,17 +39,12 @@ class Scene:
     @property
     def snr_db(self) -> np.ndarray:
         """Each microphone's true signal-to-noise ratio."""
-        return 10 * np.log10(_power(self.speech) / _power(self.noise))
+        return 10 * np.log10(power(self.speech) / power(self.noise))
 
     @property
     def best_microphone(self) -> int:
         """The microphone with the highest true signal-to-noise ratio."""
         return int(np.argmax(self.snr_db))
-
-
-def reverberate(signal: np.ndarray, responses: np.ndarray) -> np.ndarray:
-    """Play `(samples,)` through `(taps, mics)` responses, keeping its length."""
-    return oaconvolve(signal[:, None], responses, axes=0)[: len(signal)]
 
 
 def simulate_scene(
@@ -91,7 +91,7 @@ def simulate_scene(
         raise InputError("with measured responses, give point_noise the noise's own responses")
     return add_noise(
         dry,
-        reverberate(dry, responses),
+        render([Source(dry, responses)], len(dry), responses.shape[1]).audio,
         sample_rate,
         seed=rng,
         noises=noises,
@@ -122,33 +122,27 @@ def add_noise(
     samples, mics = speech.shape
 
     def spread(range_db: float) -> np.ndarray:
-        return np.asarray(10 ** (rng.uniform(-range_db / 2, range_db / 2, mics) / 20))
+        return gain(around_zero(range_db / 2), rng, mics)
 
-    def stretch(recordings: Sequence[np.ndarray], index: int, length: int) -> np.ndarray:
+    def piece(recordings: Sequence[np.ndarray], index: int, length: int) -> np.ndarray:
         if not len(recordings):
             return rng.standard_normal(length)
-        recording = recordings[index % len(recordings)]
-        start = rng.integers(max(len(recording) - length, 0) + 1)
-        return recording.take(np.arange(start, start + length), mode="wrap")
+        return crop(recordings[index % len(recordings)], length, rng, loop_anywhere=False)
 
     own_noises = noises if noise_responses is None else ()
-    noise = np.stack([stretch(own_noises, mic, samples) for mic in range(mics)], axis=1)
-    noise = noise / np.sqrt(_power(noise)) * spread(noise_spread_db)
+    noise = np.stack([piece(own_noises, mic, samples) for mic in range(mics)], axis=1)
+    noise = noise / np.sqrt(power(noise)) * spread(noise_spread_db)
     if noise_responses is not None:
-        lead = len(noise_responses)  # so that the room is already full of noise at the start
-        heard = reverberate(stretch(noises, 0, lead + samples), noise_responses)[lead:]
-        noise = heard + noise * np.sqrt(1e-3 * _power(heard).mean() / _power(noise).mean())
-    snr_db = rng.uniform(5, 25) if snr_db is None else snr_db
-    noise *= np.sqrt(_power(speech).sum() / _power(noise).sum() / 10 ** (snr_db / 10))
+        lead = len(noise_responses)
+        source = Source(piece(noises, 0, lead + samples), noise_responses, -lead)
+        point = render([source], samples, mics).audio
+        noise = point + at_snr(noise, power(point), _SENSOR_SNR_DB)
+    noise = at_snr(noise, power(speech), rng.uniform(*_SNR_DB) if snr_db is None else snr_db)
     gains = spread(gain_spread_db)
-    gains *= 0.5 / np.abs((speech + noise) * gains).max()
+    gains *= PEAK / np.abs((speech + noise) * gains).max()
     return Scene(
         dry.astype(np.float32),
         (speech * gains).astype(np.float32),
         (noise * gains).astype(np.float32),
         sample_rate,
     )
-
-
-def _power(signal: np.ndarray) -> np.ndarray:
-    return np.asarray(np.mean(np.square(signal, dtype=np.float64), axis=0))

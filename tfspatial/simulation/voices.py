@@ -1,6 +1,7 @@
 """Speech to simulate with: a corpus on disk, or the synthetic speech in the package."""
 
 import csv
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,22 +23,34 @@ class Utterance:
     audio: np.ndarray
 
 
+def speaker_files(folder: Path) -> list[list[Path]]:
+    """The audio files of each speaker, from a folder with a subfolder for each."""
+    speakers = [audio_files(path) for path in sorted(Path(folder).glob("*/"))]
+    if not any(speakers):
+        raise InputError(f"{folder} has no subfolders of speech: give it one for each speaker")
+    return list(filter(None, speakers))
+
+
 def read_voices(folder: Path, sample_rate: int = 16000) -> list[np.ndarray]:
     """All the speech of each speaker, from a folder with a subfolder for each.
 
     It is decoded into a temporary file and mapped, so a corpus need not fit in memory.
     """
-    speakers = [audio_files(path) for path in sorted(Path(folder).glob("*/"))]
-    if not any(speakers):
-        raise InputError(f"{folder} has no subfolders of speech: give it one for each speaker")
+    speakers = speaker_files(folder)
     with scratch_folder() as folder, (folder / "voices").open("w+b") as file:
         ends = []
-        for paths in filter(None, speakers):
+        for paths in speakers:
             for path in paths:
                 file.write(read_audio(path, sample_rate)[0][:, 0].tobytes())
             ends.append(file.tell() // 4)
         file.flush()
         return np.split(np.asarray(np.memmap(file, np.float32, "c")), ends[:-1])
+
+
+def speaker_shares(voices: Sequence[np.ndarray]) -> np.ndarray:
+    """How often to draw each: between drawing speakers alike and drawing seconds alike."""
+    weights = np.sqrt([len(voice) for voice in voices])
+    return weights / weights.sum()
 
 
 def read_noises(folder: Path, sample_rate: int = 16000) -> list[np.ndarray]:

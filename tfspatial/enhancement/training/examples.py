@@ -14,8 +14,12 @@ from tfspatial.layers.base import TINY, Tensor
 from tfspatial.layers.networks.speech_mask import BANDS, to_bands
 
 COMPRESSION = 0.3  # of magnitudes, about as loudness grows
+_LOST_SPEECH = 0.5  # counts this much more than noise that is left
+_NOISE_MASK_WEIGHT = 0.3
+_SINGLE_BANDS, _WIDE_BAND_WEIGHT = 192, 2.0
+_PHASE_SHARE = 0.25  # of the target's size that hangs on its phase
 
-# Takes an `Example`'s fields, (1, samples, mics). Returns features and answers for `loss`.
+# From a mixture, its target and its noise, each (1, samples, mics), to features and answers.
 Featuriser = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 _compile = functools.partial(tf.function, input_signature=[tf.TensorSpec((1, None, None))] * 3)
 
@@ -26,10 +30,15 @@ def loss(answers: Tensor, masks: Tensor) -> Tensor:
     A second mask is the noise's share, and has a plain squared error.
     """
     error = answers[..., 0] * (masks[..., 0] + 1e-4) ** COMPRESSION - answers[..., 1]
-    cost = tf.square(error) + 0.5 * tf.square(tf.minimum(error, 0))
+    cost = tf.square(error) + _LOST_SPEECH * tf.square(tf.minimum(error, 0))
     if masks.shape[-1] > 1:
-        cost += 0.3 * tf.square(masks[..., 1] - answers[..., 2]) * tf.sign(answers[..., 0])
-    return tf.reduce_mean(cost * tf.where(tf.range(BANDS) < 192, 1.0, 2.0)[:, None])  # wider bands
+        cost += (
+            _NOISE_MASK_WEIGHT
+            * tf.square(masks[..., 1] - answers[..., 2])
+            * tf.sign(answers[..., 0])
+        )
+    weights = tf.where(tf.range(BANDS) < _SINGLE_BANDS, 1.0, _WIDE_BAND_WEIGHT)
+    return tf.reduce_mean(cost * weights[:, None], (1, 2))
 
 
 def _answers(given: Tensor, wanted: Tensor, in_phase: Tensor = 1.0) -> Tensor:
@@ -54,8 +63,8 @@ def presence_featuriser(presence: layers.SpeechPresence) -> Featuriser:
         given, wanted, unwanted, speech = (
             tf.reduce_sum(power(x) * share, -1) for x in (spectrum, target, noise, spectrum - noise)
         )
-        absence = to_bands(unwanted) / (to_bands(unwanted + speech) + TINY)
-        answers = tf.concat([_answers(given, wanted), absence[..., None]], -1)
+        noise_mask = to_bands(unwanted) / (to_bands(unwanted + speech) + TINY)
+        answers = tf.concat([_answers(given, wanted), noise_mask[..., None]], -1)
         return presence.features([spectrum, covariance])[0], answers
 
     return _compile(featurise)
@@ -75,6 +84,7 @@ def postfilter_featuriser(
         # A gain cannot mend the phase, so a point that is out of phase is worth less.
         cosine = to_bands(tf.math.real(inputs[2] * tf.math.conj(clean)))
         cosine /= to_bands(tf.sqrt(given) * tf.sqrt(wanted)) + TINY
-        return postfilter.features(inputs)[0], _answers(given, wanted, 0.75 + 0.25 * cosine)
+        in_phase = 1 - _PHASE_SHARE + _PHASE_SHARE * cosine
+        return postfilter.features(inputs)[0], _answers(given, wanted, in_phase)
 
     return _compile(featurise)

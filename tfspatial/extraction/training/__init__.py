@@ -1,1 +1,1 @@
-"""`model.fit` for extractors: schedules, checkpoints, and many devices."""
+"""Training of extractors."""

@@ -1,9 +1,10 @@
-"""A run's folder, from which training goes on wherever it was killed."""
+"""What a run saves, so that it goes on from wherever it was killed."""
 
 import json
 import math
 import shutil
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,9 @@ import keras
 from tfspatial.core.atomic import PARTIAL_PREFIX, atomic_path
 from tfspatial.core.errors import InputError
 from tfspatial.core.reporting import Reporter
+from tfspatial.training.schedule import Schedule
 
-_SAVE_EVERY_S = 60
+_SAVE_EVERY_S, _SAVE_EVERY_STEPS = 60, 100
 
 
 def latest_checkpoint(folder: Path) -> tuple[int, Path | None]:
@@ -27,10 +29,9 @@ class Checkpoints(keras.callbacks.Callback):
 
     Args:
         folder: Where to write.
-        models: The extractor that is trained, and its single-precision twin, which gets saved.
+        result: Gives the model to save, from the one that is trained.
         step: How many are done.
-        steps: In an epoch.
-        total: In the whole run.
+        schedule: The run's.
         reporter: Hears of each epoch.
         timed: Also save once a minute. Workers have no common clock, so they count steps.
     """
@@ -38,17 +39,16 @@ class Checkpoints(keras.callbacks.Callback):
     def __init__(
         self,
         folder: Path,
-        models: tuple[keras.Model, keras.Model],
+        result: Callable[[keras.Model], keras.Model],
         step: int,
-        steps: int,
-        total: int,
+        schedule: Schedule,
         reporter: Reporter,
         *,
         timed: bool,
     ) -> None:
         super().__init__()
-        self.folder, self.models, self.reporter, self.timed = folder, models, reporter, timed
-        self.step, self.steps, self.total = step, steps, total
+        self.folder, self.result, self.reporter, self.timed = folder, result, reporter, timed
+        self.step, self.steps, self.total = step, schedule.steps, schedule.steps * schedule.epochs
         self._saved = time.monotonic()
         path = folder / "history.json"
         self.history: list[dict[str, float]] = (
@@ -64,25 +64,29 @@ class Checkpoints(keras.callbacks.Callback):
             )
         self.step += 1
         self.reporter.progress("training", self.step, self.total)
-        due = time.monotonic() - self._saved > _SAVE_EVERY_S if self.timed else self.step % 100 == 0
+        due = (
+            time.monotonic() - self._saved > _SAVE_EVERY_S
+            if self.timed
+            else self.step % _SAVE_EVERY_STEPS == 0
+        )
         if due and self.step % self.steps:  # an epoch's last step is saved once it is validated
             self._save()
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         earlier = [row for row in self.history if row["step"] < self.step]
         is_best = all(logs["val_loss"] < row["val_loss"] for row in earlier)
-        trained, plain = self.models
-        plain.set_weights(trained.get_weights())
+        result = self.result(self.model)
         for name in ("last", "best")[: 1 + is_best]:
             with atomic_path(self.folder / f"{name}.keras") as partial:
-                plain.save(partial)
+                result.save(partial)
         self.history = [*earlier, {"step": self.step} | {k: float(v) for k, v in logs.items()}]
         with atomic_path(self.folder / "history.json") as partial:
             partial.write_text(json.dumps(self.history, indent=1))
         self._save()
         self.reporter.note(
-            f"epoch {epoch + 1}: loss {logs['loss']:.2f}, in validation {logs['val_loss']:.2f}, "
-            f"SI-SDR {logs['val_si_sdr']:.2f} dB" + (", the best so far" if is_best else "")
+            f"epoch {epoch + 1}: loss {logs['loss']:.4g}, in validation {logs['val_loss']:.4g}"
+            + (f", SI-SDR {logs['val_si_sdr']:.2f} dB" if "val_si_sdr" in logs else "")
+            + (", the best so far" if is_best else "")
         )
 
     def _save(self) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from tfspatial.core.errors import InputError, check_choice, check_clip_length
 
-Optimizer = Literal["adam", "muon"]
+Optimizer = Literal["adam", "adamw", "muon"]
 Precision = Literal["float32", "bfloat16"]
 
 
@@ -18,8 +18,8 @@ class Schedule:
         steps: Batches in an epoch.
         batch_size: Clips in a batch, over all devices.
         accumulate: Batches whose gradients make one update.
-        optimizer: Adam's rate falls by 1% each epoch. Muon's warms up, and then falls along a
-            cosine to the last epoch.
+        optimizer: Adam's rate falls by 1% each epoch. That of AdamW or Muon warms up, and then
+            falls along a cosine to the last epoch.
         learning_rate: The highest.
         validation_steps: Batches to validate on, the same in each epoch.
         clip_s: The length of a clip.
@@ -42,10 +42,18 @@ class Schedule:
         check_clip_length(self.clip_s)
 
 
+def dtype_policy(precision: Precision) -> str:
+    """Keras's name for it."""
+    return "float32" if precision == "float32" else f"mixed_{precision}"
+
+
 SCHEDULES = {
     "paper": Schedule(),
     "small": Schedule(),
     "tiny": Schedule(14, 500, 2, 1, "muon", 5e-3, 32, 3.0),
     "any-array": Schedule(72, 500, 4, 1, "muon", 3e-3, 32),
     "fine-tune": Schedule(4, 500, 4, 1, "muon", 3e-4, 24),
+    "postfilter": Schedule(10, 500, 8, 1, "adamw", 3e-4, 24, 2.048),
+    "presence": Schedule(10, 500, 8, 1, "adamw", 3e-4, 24, 4.096),
+    "linking": Schedule(10, 300, 1024, 1, "adamw", 0.02, 8),
 }

@@ -1,13 +1,17 @@
 """Feeding `model.fit` on one device, several GPUs, several workers, or JAX."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import keras
+import numpy as np
 
 from tfspatial.core.errors import InputError
-from tfspatial.simulation.mixtures import Mixtures
+
+# From a batch's size, the steps, and `(k, n)`: the `k`th of `n` equal parts of each step's
+# `(inputs, target)`. A step always gives the same, so that a run can go on from any.
+type Batches = Callable[[int, Iterable[int], tuple[int, int]], Iterator[tuple[Any, np.ndarray]]]
 
 
 def default_strategy() -> Any:
@@ -75,22 +79,23 @@ def _sum_gradients_first(optimizer: Any) -> None:
 
 
 def dataset(
-    source: Mixtures,
     model: keras.Model,
+    target_rank: int,
     size: int,
+    strategy: Any,
+    batches: Batches,
     steps: Callable[[], Iterable[int]],
-    strategy: Any = None,
 ) -> Any:
-    """The batches of `steps()`. Each worker mixes only its own share of them."""
+    """The batches of `steps()`. Each worker makes only its own share of them."""
     if keras.backend.backend() != "tensorflow":
-        return source.batches(model.input, size, steps())
+        return batches(size, steps(), (0, 1))
     import tensorflow as tf
 
     def share(worker: int = 0, workers: int = 1) -> tf.data.Dataset:
-        inputs = {name: tf.TensorSpec(spec.shape) for name, spec in model.input.items()}
+        inputs = keras.tree.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), model.input)
         return tf.data.Dataset.from_generator(
-            lambda: source.batches(model.input, size, steps(), (worker, workers)),
-            output_signature=(inputs, tf.TensorSpec((None, None))),
+            lambda: batches(size, steps(), (worker, workers)),
+            output_signature=(inputs, tf.TensorSpec([None] * target_rank)),
         )
 
     if strategy is None:

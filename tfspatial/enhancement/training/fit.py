@@ -1,0 +1,92 @@
+"""One of the enhancer's mask networks as a task of the runner."""
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from tfspatial import layers
+from tfspatial.enhancement.networks import network
+from tfspatial.enhancement.options import Part
+from tfspatial.enhancement.training import examples
+from tfspatial.enhancement.training.scenes import SceneSource
+from tfspatial.layers.networks.speech_mask import BANDS
+from tfspatial.layers.spectral.units import FILTER_HOP_S, STRIDE, steps_in
+from tfspatial.simulation.ranges import any_of, chance
+from tfspatial.training.fit import Task
+from tfspatial.training.schedule import Precision, dtype_policy
+
+_WITHOUT_WPE = 1 / 12  # of the post-filter's scenes
+_CLIP_NORM = 0.5
+
+
+class MaskTraining:
+    """The rest of the chain runs once for each scene, and the network learns from its features.
+
+    Args:
+        enhancer: From `build_weighted`. It gets the new weights.
+        part: Which of its networks to train.
+    """
+
+    def __init__(self, enhancer: keras.Model, part: Part) -> None:
+        self._enhancer, presence = enhancer, network(layers.SpeechPresence, enhancer)
+        if part == "presence":
+            self._network, self._hop_s = presence.network, STRIDE * FILTER_HOP_S
+            self._featurisers = {True: examples.presence_featuriser(presence)}
+        else:
+            postfilter = network(layers.PostFilter, enhancer)
+            self._network, self._hop_s = postfilter.network, FILTER_HOP_S
+            self._featurisers = {
+                dereverb: examples.postfilter_featuriser(postfilter, presence, dereverb=dereverb)
+                for dereverb in (True, False)
+            }
+
+    def example(self, source: SceneSource, rng: np.random.Generator) -> np.ndarray:
+        """A random scene as `(frames, bands, features + answers)`."""
+        dereverb = not (False in self._featurisers and chance(_WITHOUT_WPE, rng))
+        pair = self._featurisers[dereverb](*source.draw(rng, dereverb=dereverb)[:, None])
+        return np.concatenate(pair, -1)[0].transpose(1, 0, 2).astype("float16", order="C")
+
+    def task(
+        self,
+        files: tuple[Sequence[Path], Sequence[Path]],
+        clip_s: float,
+        seed: int,
+        precision: Precision,
+        anew: bool,
+    ) -> Task:
+        """For the `files` of examples to learn from, and of those to validate on."""
+        mask, frames = self._network, steps_in(clip_s, self._hop_s)
+        depth = np.load(files[0][0], "r").shape[-1]
+        given = depth - 1 - mask.masks
+
+        def build() -> keras.Model:
+            twin = layers.SpeechMask(mask.width, mask.masks, dtype=dtype_policy(precision))
+            features = keras.Input((BANDS, None, given))
+            model = keras.Model(features, twin(features))
+            if not anew:
+                model.set_weights(mask.get_weights())
+            return model
+
+        def result(model: keras.Model) -> keras.Model:
+            mask.set_weights(model.get_weights())
+            return self._enhancer
+
+        def batches(
+            paths: Sequence[Path], size: int, steps: Iterable[int], shard: tuple[int, int]
+        ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for step in steps:
+                own = np.array_split(np.arange(size), shard[1])[shard[0]]
+                batch = np.zeros((len(own), frames, BANDS, depth), "float32")
+                for row, k in zip(batch, own.tolist(), strict=True):
+                    rng = np.random.default_rng([seed, step, k])
+                    example = np.load(any_of(paths, rng), "r")
+                    clip = example[rng.integers(max(len(example) - frames, 0) + 1) :][:frames]
+                    row[: len(clip)] = clip  # the zeros after a short one cost nothing in the loss
+                batch = batch.transpose(0, 2, 1, 3)
+                yield batch[..., :given], batch[..., given:]
+
+        training, validation = (functools.partial(batches, paths) for paths in files)
+        return Task(build, result, training, validation, examples.loss, clip_norm=_CLIP_NORM)
