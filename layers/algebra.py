@@ -9,12 +9,17 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tfspatial.layers.base import Tensor
+from tfspatial.layers.base import TINY, Tensor
 
 
 def power(z: Tensor) -> Tensor:
     """`|z|²`."""
     return tf.square(tf.math.real(z)) + tf.square(tf.math.imag(z))
+
+
+def safe_sqrt(x: Tensor) -> Tensor:
+    """`√x`, with a gradient of 0, and not an infinite one, in digital silence."""
+    return tf.where(x > 0, tf.sqrt(tf.maximum(x, TINY)), 0.0)
 
 
 def to_complex(x: Tensor) -> Tensor:

@@ -248,7 +248,7 @@ class WPE(SignalLayer):
         share = tf.nn.avg_pool1d(share, 31, 1, "SAME")
         by_chance = self.chance * tf.cast(weights, tf.float32) / (frames + 1)
         strength = 1 - tf.square(by_chance / tf.maximum(share, by_chance + TINY))
-        return tf.cast(strength[:, :, None], filters.dtype)
+        return to_complex(strength[:, :, None])
 
     def compute_output_spec(self, inputs: Tensor | list[Tensor]) -> Tensor:
         return like(inputs[0] if isinstance(inputs, list | tuple) else inputs)

@@ -12,6 +12,7 @@ from tfspatial.layers.base import TINY, SignalLayer, Tensor, register
 
 BINS = 1025  # 0 to 2 kHz of frames that last 512 ms. Higher up, 5 cm of movement changes it all.
 POINTS = 640  # of a fingerprint, evenly from 0 to 2 kHz
+_LAST = 1e12  # above any power, so that digital silence ranks last
 
 
 def _box(size: int, width: int) -> np.ndarray:
@@ -38,22 +39,24 @@ class SpectralRipple(SignalLayer):
 
     def call(self, spectrum: Tensor) -> Tensor:
         strength = power(spectrum[:, :BINS])
-        strength /= tf.reduce_mean(strength, (1, 2), keepdims=True) + TINY
+        strength = tf.math.divide_no_nan(strength, tf.reduce_mean(strength, (1, 2), keepdims=True))
         nonsilent = tf.cast(tf.reduce_mean(strength, 1, keepdims=True) > 1e-10, tf.float32)
         box = _box(BINS, 65)
         ripple = _along_bins(np.eye(BINS) - box, tf.math.log(strength + 1e-12)) * nonsilent
 
         smooth = _along_bins(box[::16], strength)  # every 16th bin says it all
-        ranked = tf.sort(tf.transpose(tf.where(nonsilent > 0, smooth, np.inf), [0, 3, 1, 2]))
+        ranked = tf.sort(tf.transpose(tf.where(nonsilent > 0, smooth, _LAST), [0, 3, 1, 2]))
         rank = tf.cast(0.05 * tf.reduce_sum(nonsilent[:, 0], 1), tf.int32)
         floor = tf.transpose(tf.gather(ranked, rank, axis=3, batch_dims=2), [0, 2, 1])[:, :, None]
-        noisy = tf.minimum(floor / (smooth + TINY), 1.0) * nonsilent
+        noisy = floor / tf.maximum(smooth + TINY, floor) * nonsilent
         weights = noisy**8
         noisy, weights = (
             tf.gather(x, (np.arange(BINS) + 8) // 16, axis=1) for x in (noisy, weights)
         )
         own = tf.reduce_sum(weights * ripple, 2, keepdims=True)
-        return ripple - noisy * own / (tf.reduce_sum(weights * noisy, 2, keepdims=True) + TINY)
+        return ripple - noisy * tf.math.divide_no_nan(
+            own, tf.reduce_sum(weights * noisy, 2, keepdims=True)
+        )
 
     def compute_output_spec(self, spectrum: Tensor) -> Tensor:
         return keras.KerasTensor((spectrum.shape[0], BINS, *spectrum.shape[2:]))

@@ -49,7 +49,7 @@ def steering_vectors(
 
 def diffuse_coherence(array: Tensor, bin_hz: float, loading: float) -> Tensor:
     """Of sound from all directions, with `loading` of white noise: `(batch, BINS, mics, mics)`."""
-    apart_m = ops.sqrt(ops.sum(ops.square(array[:, None] - array[:, :, None]), axis=-1))
+    apart_m = ops.sqrt(ops.sum(ops.square(array[:, None] - array[:, :, None]), axis=-1) + TINY)
     phase = wavenumbers(bin_hz) * apart_m[:, None] + 1e-6
     return ops.sin(phase) / phase + loading * ops.eye(ops.shape(array)[1])
 

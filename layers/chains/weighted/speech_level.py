@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tfspatial.layers.algebra import per_frame, segment_means
+from tfspatial.layers.algebra import per_frame, safe_sqrt, segment_means
 from tfspatial.layers.base import TINY, Tensor
 
 _VOICE_BINS = slice(8, 256)  # 125 Hz to 4 kHz
@@ -35,7 +35,7 @@ def pooled(values: Tensor, same: Tensor, segment: int) -> Tensor:
 
 def talker_decibels(power: Tensor, speech: Tensor, same: Tensor, segment: int) -> Tensor:
     """Each segment's talker's level. Frames weigh by their amplitude, so pauses do not count."""
-    amplitude = pooled(speech * tf.sqrt(power), same, segment)
+    amplitude = pooled(speech * safe_sqrt(power), same, segment)
     return 2 * decibels(pooled(speech * power, same, segment) / (amplitude + TINY))
 
 
