@@ -11,6 +11,8 @@ import tensorflow as tf
 
 from tfspatial.layers.base import TINY, Tensor
 
+_EMPTY_BIN = 1e-12  # of the mean power
+
 
 def power(z: Tensor) -> Tensor:
     """`|z|²`."""
@@ -90,7 +92,7 @@ def diagonal_loading(covariance: Tensor, share: float) -> Tensor:
     """
     values = diagonal(covariance)
     mean = tf.reduce_mean(values, axis=(1, 2), keepdims=True)
-    floor = tf.where(mean > 0, 1e-12 * mean, 1.0)
+    floor = tf.where(mean > 0, _EMPTY_BIN * mean, 1.0)
     return tf.linalg.set_diag(covariance, to_complex(values * (1 + share) + floor))
 
 
@@ -99,6 +101,11 @@ def whitening(noise: Tensor) -> tuple[Tensor, Tensor]:
     root = tf.linalg.cholesky(noise)
     identity = tf.eye(tf.shape(root)[-1], dtype=root.dtype)
     return root, tf.linalg.triangular_solve(root, identity, adjoint=True)
+
+
+def correlation_at(cross: Tensor, lags: Tensor, length: Tensor) -> Tensor:
+    """The cross-correlation at `lags`, from the one-sided cross-spectrum on the last axis."""
+    return tf.gather(tf.signal.irfft(cross, [length]), lags % length, axis=len(cross.shape) - 1)
 
 
 def every(values: Tensor, stride: int) -> Tensor:

@@ -1,20 +1,24 @@
 """Complex spectra as planes, `(batch, bins, 2 · channels, frames)`: real parts, then imaginary.
 
-Products and broadcasts over long rows of frames are fast on every backend, and have gradients.
+This is `algebra.py` for the layers that also train under JAX, so they cannot use TensorFlow's
+real view of a complex tensor. Products over long rows of frames are fast on every backend.
 The any-array layers work on the first `BINS` bins of 64 ms frames, pooled into `BANDS`.
 """
 
-import numpy as np
 from keras import ops
 
 from tfspatial.layers.base import Tensor, join
+from tfspatial.layers.spectral.bands import Bands
 
-# Bins, and bins to a band: single ones to 2 kHz, which hold most of speech's energy.
-_SECTIONS = ((128, 1), (128, 4), (256, 8))
-BINS, BANDS = 512, 192
+_BANDS = Bands((2000, 1), (4000, 4), (8000, 8))  # single bins where most of speech's energy is
+BINS, BANDS = _BANDS.bins, _BANDS.count
+to_bands, to_bins = _BANDS.pool, _BANDS.spread
 GROUP = 4  # neighbouring bands that share one position of the network
 POSITIONS = BANDS // GROUP
-_BAND_OF = np.repeat(np.arange(BANDS), [n for bins, n in _SECTIONS for _ in range(bins // n)])
+
+_SILENCE = 1e-6  # the least diagonal loading
+# A feature scaling, on which the trained weights depend.
+_LEVEL_SCALE, _LEVEL_OFFSET, POWER_FLOOR = 0.3, 0.6, 1e-4
 
 
 def to_planes(spectrum: Tensor) -> Tensor:
@@ -63,28 +67,7 @@ def diagonal_loading(covariance: Tensor, share: float) -> Tensor:
     identity = ops.eye(ops.shape(covariance)[-1])
     real = ops.real(covariance)
     mean = ops.sum(real * identity, axis=(2, 3), keepdims=True) / ops.sum(identity)
-    return join(real + (share * mean + 1e-6) * identity, ops.imag(covariance))
-
-
-def to_bands(values: Tensor) -> Tensor:
-    """Average `(batch, BINS, n, frames)` into `(batch, BANDS, n, frames)`."""
-    batch, _, count, frames = ops.shape(values)
-    sections = ops.split(values, np.cumsum([bins for bins, _ in _SECTIONS[:-1]]).tolist(), axis=1)
-    pooled = [
-        section
-        if size == 1
-        else ops.reshape(
-            ops.mean(ops.reshape(section, (-1, size, count * frames)), axis=1),
-            (batch, bins // size, count, frames),
-        )
-        for section, (bins, size) in zip(sections, _SECTIONS, strict=True)
-    ]
-    return ops.concatenate(pooled, axis=1)
-
-
-def to_bins(values: Tensor) -> Tensor:
-    """Give each bin the values of its band."""
-    return ops.take(values, _BAND_OF, axis=1)
+    return join(real + (share * mean + _SILENCE) * identity, ops.imag(covariance))
 
 
 def to_positions(features: list[Tensor], count: int) -> Tensor:
@@ -106,4 +89,4 @@ def from_positions(channels: Tensor) -> Tensor:
 
 def log_level(power: Tensor) -> Tensor:
     """A power near 1 as a feature."""
-    return 0.3 * ops.log(power + 1e-4) + 0.6
+    return _LEVEL_SCALE * ops.log(power + POWER_FLOOR) + _LEVEL_OFFSET

@@ -8,7 +8,9 @@ import tfspatial
 from tests.helpers import complex_noise, difference_db
 from tfspatial import layers
 from tfspatial.core import geometry
-from tfspatial.layers import planar, steering
+from tfspatial.layers import planar
+from tfspatial.layers.beamforming import sound_fields
+from tfspatial.layers.chains.any_array import steering
 
 
 def from_planes(planes):
@@ -34,8 +36,9 @@ def test_a_wave_from_the_look_fits_it_wholly_and_passes_unchanged(rng):
     wave = np.exp(-2j * np.pi * 15.625 * np.arange(512)[:, None, None] * paths / 343)
     observed = (complex_noise(rng, 1, 512, 3, 1) * wave).astype("complex64")
     looks = np.radians(np.float32([[70, 200]])), np.radians(np.float32([20, 0]))
-    vectors = steering.steering_vectors(array[None], *looks, np.float32([[0.8]]), 15.625)
-    inverse = np.linalg.inv(steering.diffuse_coherence(array[None], 15.625, 0.01)).astype(
+    per_metre = sound_fields.wavenumbers(512, 15.625)
+    vectors = steering.near_field(array[None], *looks, np.float32([[0.8]]), per_metre)
+    inverse = np.linalg.inv(sound_fields.diffuse_coherence(array[None], per_metre, 0.01)).astype(
         "complex64"
     )
     powers, whole, beam = steering.beams(planar.to_planes(observed), inverse, vectors)

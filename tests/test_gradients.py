@@ -150,7 +150,8 @@ def test_a_layers_gradient_equals_finite_differences(name, rng):
 
     clear = False
     for k, (x, gradient) in enumerate(zip(watched, gradients, strict=True)):
-        assert np.isfinite(gradient := tf.convert_to_tensor(gradient).numpy()).all()
+        gradient = tf.convert_to_tensor(gradient).numpy()
+        assert np.isfinite(gradient).all()
         if (name, k) in HELD_CONSTANT:
             continue
         # Along the gradient, to stand out from rounding, and across, to show what it lacks.

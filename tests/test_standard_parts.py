@@ -15,6 +15,7 @@ from tfspatial.core.geometry import circle, direction
 
 PARTS = [
     "ApplyMask",
+    "ApplyWeights",
     "DelayAndSum",
     "GCCPHAT",
     "GEV",

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 from scipy.signal import ShortTimeFFT, get_window
@@ -24,3 +25,10 @@ def test_round_trip_restores_every_sample(rng, rate, overlap):
 
 def test_frames_are_durations():
     assert [STFT(rate).frame for rate in (8000, 16000, 48000)] == [512, 1024, 3072]
+
+
+def test_a_window_with_a_parameter_is_stored(tmp_path):
+    audio = keras.Input((None, 1))
+    keras.Model(audio, STFT(window=("tukey", 0.5))(audio)).save(tmp_path / "a.keras")
+    loaded = keras.saving.load_model(tmp_path / "a.keras").layers[1]
+    np.testing.assert_array_equal(loaded.window, STFT(window=("tukey", 0.5)).window)

@@ -25,6 +25,8 @@ def test_each_group_and_batch_item_gets_its_own_filter(rng):
         reverberant[:, :, t] += (
             np.where(groups[:, t], 0.8, -0.8)[:, None, None] * reverberant[:, :, t - 2]
         )
+    flat = reverberant[:1], np.ones((1, 3, 1200), "float32")
+    np.testing.assert_array_equal(WPE(2, 2, 1)(flat), WPE(2, 2, 1)([*flat, 0 * groups[:1]]))
     restored = WPE(2, 2, 1)([reverberant, np.ones((2, 3, 1200), "float32"), groups]).numpy()
     assert level_db(np.abs(restored - dry)) < level_db(np.abs(dry)) - 20
 

@@ -20,10 +20,11 @@ class LCMV(SignalLayer):
     at low frequencies or with more talkers than microphones: their beams then share the sound.
 
     Call it on `[steering, noise, activity]`: from `TalkerSteering`, the noise covariance, and from
-    `TalkerActivity`. Returns weights for `ApplyWeights`, shaped like `steering`.
+    `TalkerActivity`. Returns weights for `ApplyWeights`, shaped like `steering`: `(batch × talkers,
+    bins, segments, mics)`. Van Veen and Buckley (1988) give the method.
 
     Args:
-        loading: `ε`.
+        loading: Diagonal loading, `ε`.
     """
 
     def __init__(self, loading: float = 0.1, **kwargs: Any) -> None:
@@ -67,9 +68,11 @@ class LCMV(SignalLayer):
 class BeamSum(SignalLayer):
     """The one beam that equals the sum of the talkers' beams, each at its own microphone.
 
+        w = Σ_k g_k h_{ref,k}* w_k,  over the talkers k
+
     Call it on `[weights, response, gains, noise]`: from `LCMV`, `ReferenceResponse` and
     `TalkerGain`, and the noise covariance. Returns the first two for the sum, whose weights leave
-    unit noise power.
+    unit noise power: `(batch, bins, segments, mics)` and `(batch, bins, segments)`.
     """
 
     def call(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:

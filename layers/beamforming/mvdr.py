@@ -34,7 +34,9 @@ def apply_by_segment(spectrum: Tensor, weights: Tensor, segment: int) -> Tensor:
 
 @register
 class ApplyWeights(SignalLayer):
-    """Filter and sum the microphones: `wᴴy`, with one `w` for each segment of frames.
+    """Filter and sum the microphones, with fixed weights or one set for each segment of frames.
+
+        ŝ_t = wᴴ y_t
 
     Call it on `[spectrum, weights]`. Weights of `(batch, bins, mics)`, as from `SoudenMVDR`, serve
     all frames. Those of `LCMV` and `BeamSum` are `(batch × talkers, bins, segments, mics)`. Returns
@@ -42,6 +44,11 @@ class ApplyWeights(SignalLayer):
 
     Args:
         segment: Frames in a segment.
+
+    Example:
+        >>> weights = keras.Input((513, 4), dtype="complex64")
+        >>> ApplyWeights()([STFT(16000)(keras.Input((None, 4))), weights]).shape
+        (None, 513, None)
     """
 
     def __init__(self, segment: int = 16, **kwargs: Any) -> None:
@@ -60,12 +67,15 @@ class ApplyWeights(SignalLayer):
 
 @register
 class MVDR(SignalLayer):
-    """`ŝ_t = h_tᴴ Φ⁻¹ y_t / (h_tᴴ Φ⁻¹ h_t)`.
+    """The minimum-variance distortionless beamformer (Van Veen and Buckley, 1988).
+
+        ŝ_t = h_tᴴ Φ⁻¹ y_t / (h_tᴴ Φ⁻¹ h_t)
 
     Call it on `[spectrum, steering, noise]`. The first two are `(batch, bins, frames, mics)`;
-    `noise` is as in `mvdr_weights`. Returns `(batch, bins, frames)`, in which each bin has
-    the arbitrary phase of its `h`: multiply by `h_ref` to hear it at a microphone. A steering
-    vector of `(batch, bins, mics)`, as from `RTF` or `SteeringVector`, serves all frames.
+    `noise` is `Φ`, `(batch, bins, mics, mics)`, or its diagonal. Returns `(batch, bins, frames)`,
+    in which each bin has the arbitrary phase of its `h`: multiply by `h_ref` to hear it at a
+    microphone. A steering vector of `(batch, bins, mics)`, as from `RTF` or `SteeringVector`,
+    serves all frames.
 
     Args:
         segment: How many frames each steering vector serves.

@@ -6,7 +6,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tfspatial.layers.base import SPEED_OF_SOUND_M_S, SignalLayer, Tensor, register
+from tfspatial.layers.base import SignalLayer, Tensor, register
+from tfspatial.layers.beamforming.sound_fields import steering_vectors, towards, wavenumbers
 from tfspatial.layers.spectral.stft import STFT
 
 
@@ -41,18 +42,14 @@ class SteeringVector(SignalLayer):
     ) -> None:
         super().__init__(**kwargs)
         self.reference = reference
-        hertz = np.fft.rfftfreq(STFT(sample_rate, frame_s, overlap).frame, 1 / sample_rate)
-        self.wavenumbers = (2 * np.pi * hertz / SPEED_OF_SOUND_M_S).astype("float32")
+        stft = STFT(sample_rate, frame_s, overlap)
+        self.wavenumbers = wavenumbers(stft.bins, sample_rate / stft.frame)
 
     def call(self, inputs: list[Tensor]) -> Tensor:
         array, *angles = (tf.cast(x, tf.float32) for x in inputs)
         around, up = (x * (np.pi / 180) for x in [*angles, 0 * angles[0]][:2])
-        towards = tf.stack(
-            [tf.cos(around) * tf.cos(up), tf.sin(around) * tf.cos(up), tf.sin(up)], -1
-        )
-        ahead_m = tf.linalg.matvec(array - array[:, self.reference, None], towards)
-        phase = self.wavenumbers[:, None] * ahead_m[:, None]
-        return tf.complex(tf.cos(phase), tf.sin(phase))
+        ahead_m = (array - array[:, self.reference, None]) @ towards(around, up)[..., None]
+        return steering_vectors(ahead_m, self.wavenumbers)[..., 0]
 
     def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
         batch, mics, _ = inputs[0].shape

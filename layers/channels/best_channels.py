@@ -27,6 +27,7 @@ def best_channels(level: Tensor, count: Tensor) -> Tensor:
 class BestChannels(SignalLayer):
     """Keep at most `count` microphones of a spectrum, `(batch, bins, frames, mics)`.
 
+    They are those that stand highest above their own noise floors, each at its best moment.
     Among many microphones, `SpeechPresence` takes a talker whom few of them hear for a noise.
 
     Args:

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tfspatial.layers.algebra import power, to_complex
+from tfspatial.layers.algebra import correlation_at, power, to_complex
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
 
 _RATE = 2000  # hertz, about, at which channels are compared
@@ -40,15 +40,11 @@ class DelayFeed(SignalLayer):
         low -= tf.reduce_mean(low, -1, keepdims=True)
         low /= tf.reduce_max(tf.abs(low), -1, keepdims=True) + TINY
         least = tf.cast(tf.shape(low)[-1] + 2 * self.longest, tf.float32)
-        length = [2 ** tf.cast(tf.math.ceil(tf.math.log(least) / math.log(2)), tf.int32)]
-        spectra = tf.signal.rfft(low, length)
+        length = 2 ** tf.cast(tf.math.ceil(tf.math.log(least) / math.log(2)), tf.int32)
+        spectra = tf.signal.rfft(low, [length])
         cross = spectra * tf.math.conj(spectra[:, :1])
-        correlation = tf.signal.irfft(
-            cross * to_complex(tf.math.rsqrt(power(cross) + TINY)), length
-        )
-        size = tf.abs(
-            tf.concat([correlation[..., -self.longest :], correlation[..., : self.longest]], -1)
-        )
+        cross *= to_complex(tf.math.rsqrt(power(cross) + TINY))
+        size = tf.abs(correlation_at(cross, tf.range(-self.longest, self.longest), length))
         peak = tf.reduce_max(size, -1)
         travelled = size[..., self.longest - self.travel : self.longest + self.travel]
         late = (peak > _OVER_TRAVEL * tf.reduce_max(travelled, -1)) & (

@@ -13,8 +13,9 @@ from tfspatial.layers.algebra import (
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
 from tfspatial.layers.channels.normalise import HOP_S, centred, gaps_of, hops, sounding
 from tfspatial.layers.spectral.stft import STFT, InverseSTFT
+from tfspatial.layers.spectral.units import steps_in
 
-_BRIEF_HOPS = 63  # 1 s: a longer gap is a device that left
+_BRIEF_HOPS = steps_in(1.008, HOP_S)  # a longer gap is a device that left
 _GATE_POWER = 0.05  # of a channel's mean: a gate closes on less, and a dropout on anything
 _SHARED = 0.3  # a channel that misses this share of another's gaps cannot stand in for it
 _LOADING = 1e-4
@@ -45,8 +46,10 @@ def gated(level: Tensor, live: Tensor) -> Tensor:
 class FillGaps(SignalLayer):
     """Fill a microphone's dropouts with what the others predict of it.
 
-    The prediction is the least-squares filter of each bin, fitted where all were there. What a
-    noise gate shut out was no speech of that microphone's, and is not filled.
+        ŷ_p = wᴴ y_others,   w = Φ_others⁻¹ φ_p
+
+    That is the least-squares filter of each bin, fitted where all were there. What a noise gate
+    shut out was no speech of that microphone's, and is not filled.
 
     Call it on `(batch, samples, mics)`. Returns that shape.
 

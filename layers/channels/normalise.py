@@ -7,6 +7,7 @@ import tensorflow as tf
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
 
 HOP_S = 0.016  # the shortest stretch that counts as digital silence
+_SILENT_SWING = 1e-5  # of a channel's largest
 _FLOOR_SHARE = 0.1  # of the time that a channel sounds
 
 
@@ -24,7 +25,7 @@ def sounding(split: Tensor) -> Tensor:
 
 def swinging(swing: Tensor) -> Tensor:
     """The same, from each hop's range."""
-    return tf.cast(swing > 1e-5 * tf.reduce_max(swing, -1, keepdims=True), tf.float32)
+    return tf.cast(swing > _SILENT_SWING * tf.reduce_max(swing, -1, keepdims=True), tf.float32)
 
 
 def centred(split: Tensor, live: Tensor) -> Tensor:
@@ -63,6 +64,8 @@ def _gaps_filled(split: Tensor, live: Tensor) -> Tensor:
 @register
 class NormaliseChannels(SignalLayer):
     """Remove each channel's DC offset and scale it to unit power, with hiss in its dropouts.
+
+        x′ = (x − mean x) / g,   g = √(mean (x − mean x)²)
 
     Call it on `(batch, samples, mics)`. Returns that shape, and the `(batch, mics)` gains that
     restore the levels.

@@ -10,10 +10,31 @@ from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
 from tfspatial.layers.channels.gaps import gated, long_gaps
 from tfspatial.layers.channels.normalise import HOP_S, centred, floor_of, hops, sounding
 from tfspatial.layers.spectral.stft import STFT
+from tfspatial.layers.spectral.units import SPEECH_BAND, bins_in, steps_in
 
+_STRONG_BINS = bins_in(2500)  # from the speech band's lower edge: where speech shows best
+_TWIN_COHERENCE = 0.999
+_OVER_CHANCE = 1.7  # the cross-power of channels that hear the same sound, over that of others
+
+# Hiss: the spread of a channel's log power, beyond that of steady noise.
+_MOST_SPREAD, _SPEECH_SPREAD = 1.0, 0.15  # the most that counts, and the least that shows speech
+_STEADY_SHARE = 0.25  # of the liveliest channel's
+
+# Dropouts. Powers are relative to the channel's mean.
+_FAINT_POWER, _CLEAR_POWER = 1e-4, 0.01
+_MISSED_HOPS, _MISSED_SHARE = steps_in(0.16, HOP_S), 0.1  # of the loud hops: both may be missed
+_FAINT_SHARE = 0.02  # a channel with more faint hops has no noise floor
+_TRAVEL_HOPS = steps_in(0.05, HOP_S)  # at each end, which may be empty since sound takes time
+_EDGE_HOPS = steps_in(0.64, HOP_S)  # at each end, which a neighbouring block has too
+
+# A channel that drops out, but hears some of the speech best.
 _SPEECH_SNR = 4.0  # a hop's power over its channel's floor
 _BETTER = 4.0  # times the SNR of every whole channel
-_BEST_SHARE, _BEST_HOPS = 0.3, 20  # of the hops with speech, and at least
+_BEST_SHARE, _BEST_HOPS = 0.3, steps_in(0.32, HOP_S)  # of the hops with speech, and at least
+
+_EXTREME = 0.98  # of a channel's peak
+_CLIPPED_SHARE, _CLIPPED_S = 1e-3, 0.003  # of the samples that are there, and at least
+_EULER = 0.577
 
 
 class Verdict(enum.IntEnum):
@@ -58,7 +79,7 @@ class ChannelScreen(SignalLayer):
         split = centred(split, live)
         channels = tf.reshape(split, [batch, mics, -1])
         channels /= tf.reduce_max(tf.abs(channels), -1, keepdims=True) + TINY
-        spectrum = self.stft(tf.transpose(channels, [0, 2, 1]))[:, 6:448]  # 100 Hz to 7 kHz
+        spectrum = self.stft(tf.transpose(channels, [0, 2, 1]))[:, SPEECH_BAND]
 
         verdict = tf.where(tf.reduce_max(live, -1) > 0, Verdict.USABLE, Verdict.SILENT)
 
@@ -75,19 +96,22 @@ class ChannelScreen(SignalLayer):
         cross = tf.matmul(spectrum, spectrum, adjoint_a=True)
         norm = tf.math.rsqrt(tf.reduce_sum(strength, 2) + TINY)
         coherence = cross * to_complex(norm[..., None] * norm[..., None, :])
-        twins = tf.abs(tf.reduce_mean(tf.math.real(coherence), 1)) > 0.999
-        # The speech band's cross-power, over what independent channels give by chance.
-        by_chance = tf.matmul(strength[:, :160], strength[:, :160], transpose_a=True)
-        related = tf.reduce_mean(power(cross[:, :160]) / (by_chance + TINY), 1) > 1.7
+        twins = tf.abs(tf.reduce_mean(tf.math.real(coherence), 1)) > _TWIN_COHERENCE
+        strong = strength[:, :_STRONG_BINS]
+        by_chance = tf.matmul(strong, strong, transpose_a=True)
+        related = (
+            tf.reduce_mean(power(cross[:, :_STRONG_BINS]) / (by_chance + TINY), 1) > _OVER_CHANCE
+        )
         alone = ~tf.reduce_any(related & ~twins, -1)
-        verdict = reject(alone & self._steady(strength[:, :160]), Verdict.HISS)
+        verdict = reject(alone & self._steady(strong), Verdict.HISS)
 
         def paired_with(pairs: Tensor, others: Tensor) -> Tensor:
             return tf.reduce_any(pairs & (others & usable())[:, None], -1)
 
         broken = self._broken(split, live)
         # What sounds only at the very ends is in the neighbouring block, and too short to relate.
-        passing = tf.equal(tf.reduce_sum(live[..., 40:-40], -1), 0) & (count(~broken) > 0)
+        inner = live[..., _EDGE_HOPS:-_EDGE_HOPS]
+        passing = tf.equal(tf.reduce_sum(inner, -1), 0) & (count(~broken) > 0)
         verdict = reject(broken & (passing | paired_with(related, ~broken)), Verdict.DROPOUT)
         earlier = tf.range(mics)[:, None] > tf.range(mics)
         verdict = reject(paired_with(twins & earlier, usable()), Verdict.DUPLICATE)
@@ -101,15 +125,16 @@ class ChannelScreen(SignalLayer):
         level /= tf.reduce_mean(level, -1, keepdims=True) + TINY
         loud = tf.reduce_sum(tf.cast(level > 1, tf.float32), 1, keepdims=True)
         loud = tf.cast(2 * loud >= tf.reduce_sum(live, 1, keepdims=True), tf.float32)
-        faint = tf.cast(level < 1e-4, tf.float32)
+        faint = tf.cast(level < _FAINT_POWER, tf.float32)
 
         def misses_much(flags: Tensor) -> Tensor:
-            return tf.reduce_sum(loud * flags, -1) > 10 + 0.1 * tf.reduce_sum(loud, -1)
+            allowed = _MISSED_HOPS + _MISSED_SHARE * tf.reduce_sum(loud, -1)
+            return tf.reduce_sum(loud * flags, -1) > allowed
 
         # A noise-free channel fades to digital silence in every pause. Any other has a floor.
-        has_floor = tf.reduce_sum(faint * live, -1) < 0.02 * tf.reduce_sum(live, -1)
-        # The first and last 50 ms may be empty merely because sound takes time to travel.
-        gaps = (tf.equal(live, 0) & tf.reduce_any(level > 0.01, 1, keepdims=True))[..., 3:-3]
+        has_floor = tf.reduce_sum(faint * live, -1) < _FAINT_SHARE * tf.reduce_sum(live, -1)
+        gaps = tf.equal(live, 0) & tf.reduce_any(level > _CLEAR_POWER, 1, keepdims=True)
+        gaps = gaps[..., _TRAVEL_HOPS:-_TRAVEL_HOPS]
         broken = misses_much(faint) | (has_floor & tf.reduce_any(gaps, -1))
         if not self.keep_gaps:
             return broken
@@ -133,16 +158,16 @@ class ChannelScreen(SignalLayer):
         share = nonsilent / (tf.reduce_sum(nonsilent, 2, keepdims=True) + TINY)
         spread = tf.math.log(tf.reduce_sum(share * strength, 2) + TINY)
         spread -= tf.reduce_sum(share * tf.math.log(strength + TINY), 2)
-        spread = tf.minimum(tf.reduce_mean(spread, 1) - 0.577, 1.0)
+        spread = tf.minimum(tf.reduce_mean(spread, 1) - _EULER, _MOST_SPREAD)
         most = tf.reduce_max(spread, -1, keepdims=True)
-        return (spread < 0.25 * most) & (most > 0.15)
+        return (spread < _STEADY_SHARE * most) & (most > _SPEECH_SPREAD)
 
     def _clipped(self, channels: Tensor) -> Tensor:
-        """Channels with a thousandth of their samples, and 3 ms at least, at their extremes."""
+        """Channels with many samples at their extremes."""
         top, bottom = tf.reduce_max(channels, -1, True), tf.reduce_min(channels, -1, True)
-        extreme = (channels > 0.98 * top) | (channels < 0.98 * bottom)
+        extreme = (channels > _EXTREME * top) | (channels < _EXTREME * bottom)
         samples = tf.cast(tf.shape(channels)[-1], tf.float32)
-        least = tf.maximum(1e-3 * samples, 0.003 * self.sample_rate)
+        least = tf.maximum(_CLIPPED_SHARE * samples, _CLIPPED_S * self.sample_rate)
         return tf.reduce_sum(tf.cast(extreme, tf.float32), -1) > least
 
     def compute_output_spec(self, audio: Tensor) -> Tensor:

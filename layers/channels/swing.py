@@ -8,12 +8,14 @@ import tensorflow as tf
 
 from tfspatial.layers.base import Tensor
 from tfspatial.layers.channels.best_channels import best_channels
+from tfspatial.layers.channels.normalise import HOP_S
+from tfspatial.layers.spectral.units import SEGMENT_S, steps_in
 
-_SUSTAINED_HOPS = 4  # 64 ms: no glitch lasts so long, and every syllable does
+_SUSTAINED_HOPS = steps_in(0.064, HOP_S)  # no glitch lasts so long, and every syllable does
 _DECAY = 4.0  # but a real sound may fall by this much in the last of them
 _WILD, _WILD_IF_LONE = 6.0, 2.0  # times the highest sustained peak
 _LONE, _AROUND = 3.0, 4  # times this many samples to either side: no sound is so sharp
-_SEGMENT_HOPS = 16
+_SEGMENT_HOPS = steps_in(SEGMENT_S, HOP_S)
 _PARTS = 32
 
 

@@ -11,9 +11,11 @@ from tfspatial.layers.base import SignalLayer, Tensor, register
 
 @register
 class GaussianDistance(SignalLayer):
-    """`g_k = exp(−(c_k − d)² / 2σ²)`: distances in metres, of any shape, gain an axis of anchors.
+    """Encode a distance by Gaussian kernels (Lu et al., 2026).
 
-    A distance of 0 means unknown, and gives zeros.
+        g_k = exp(−(c_k − d)² / 2σ²)
+
+    Distances in metres, of any shape, gain an axis of anchors. 0 means unknown, and gives zeros.
 
     Args:
         anchors: How many `c_k`.
@@ -43,9 +45,9 @@ class GaussianDistance(SignalLayer):
 
 @register
 class DREG(keras.layers.Layer):
-    """Embed a list of cues, each `(..., n)`, as `(..., width)`.
+    """Embed a list of cues, each `(..., n)`, as `(..., width)` (Lu et al., 2026).
 
-    Each cue has its own linear layer. Then come concatenation, tanh and two linear layers.
+    e = B A tanh([W_k c_k for each cue k]),  where each map is linear, with a bias
     """
 
     def __init__(self, width: int = 64, **kwargs: Any) -> None:

@@ -1,8 +1,4 @@
-"""Feature-wise linear modulation of `(batch, bins, frames, channels)` by an embedding.
-
-Call each layer on `[features, embedding]`. The embedding is `(batch, frames, width)`, or has one
-frame for all.
-"""
+"""Feature-wise linear modulation of `(batch, bins, frames, channels)` by an embedding."""
 
 from typing import Any
 
@@ -16,7 +12,13 @@ _SMALL = 0.02  # the layers start close to the identity
 
 @register
 class NarrowBandFiLM(keras.layers.Layer):
-    """A scale and a shift for each channel, shared by all frequencies."""
+    """A scale and a shift for each channel, shared by all frequencies (Lu et al., 2026).
+
+        x′ = (1 + γ(e)) · x + β(e),  with γ and β linear in the embedding e
+
+    Call it on `[features, embedding]`: `(batch, bins, frames, channels)`, whose shape it keeps, and
+    `(batch, frames or 1, width)`.
+    """
 
     def build(self, shapes: list[Any]) -> None:
         shape = (shapes[1][-1], 2 * shapes[0][-1])
@@ -36,7 +38,11 @@ class NarrowBandFiLM(keras.layers.Layer):
 
 @register
 class CrossBandFiLM(keras.layers.Layer):
-    """A scale and a shift for each channel and frequency: `Σ_r u_r(f) v_r(embedding)`.
+    """A scale and a shift for each channel and frequency (Lu et al., 2026).
+
+        x′ = (1 + γ) · x + β,   [γ, β] = Σ_r u_r(f) v_r(e)
+
+    Call it as `NarrowBandFiLM`.
 
     Args:
         rank: The number of terms.

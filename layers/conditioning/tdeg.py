@@ -11,7 +11,9 @@ from tfspatial.layers.base import Tensor, register
 
 @register
 class TDEG(keras.layers.Layer):
-    """Each direction owns a 3 × 3 convolution: ReLU of the maximum of those near the cue.
+    """Each direction owns a 3 × 3 convolution, and those near the cue apply (Lu et al., 2026).
+
+        x′ = ReLU(max of K_θ ∗ x),  over the directions θ within the window
 
     Call it on `[features, azimuth_deg]`: `(batch, bins, frames, n)`, and `(batch, frames)` or
     `(batch, 1)`. Returns `(batch, bins, frames, width)`.

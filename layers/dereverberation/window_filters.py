@@ -10,11 +10,14 @@ from tfspatial.layers.base import TINY, SignalLayer, Tensor, register
 from tfspatial.layers.dereverberation.wpe import delayed, wpe_filters
 
 _BINS_AT_ONCE = 8
+_POWER_FLOOR, _LOADING = 1e-8, 1e-6  # `WPE`'s defaults
 
 
 @register
 class WindowFilters(SignalLayer):
-    """One channel's WPE filter `G(f, k)` in each window, and the window's mean power.
+    """One channel's WPE filter in each window, and its mean power (Maciejewski, 2026).
+
+        G = (Σ_t ỹ_t ỹ_tᴴ / λ_t)⁻¹ Σ_t ỹ_t y_t* / λ_t,  over the window's frames
 
     Statistics are summed once for each shift, and shared by the windows that overlap it. Each
     shift's dry power therefore comes from one filter: that of the window centred on it.
@@ -60,13 +63,13 @@ class WindowFilters(SignalLayer):
         stacked = segments(delayed(spectrum, frames, tf.constant(self.lags)), self.shift)
         dry_power = observed = segments(energy(spectrum), self.shift)
         nonsilent = tf.sign(observed)
-        floor = 1e-8 * tf.reduce_mean(observed, (2, 3), keepdims=True) + TINY
+        floor = _POWER_FLOOR * tf.reduce_mean(observed, (2, 3), keepdims=True) + TINY
         for remaining in reversed(range(self.iterations)):
             sums = self._over_windows(
                 weighted_covariance(stacked, nonsilent / tf.maximum(dry_power, floor))
             )
             batch, bins, shifts, size, _ = tf.unstack(tf.shape(sums))
-            filters = wpe_filters(tf.reshape(sums, [batch, bins * shifts, size, size]), 1, 1e-6)
+            filters = wpe_filters(tf.reshape(sums, [batch, bins * shifts, size, size]), 1, _LOADING)
             filters = tf.reshape(filters, [batch, bins, shifts, size - 1, 1])
             if remaining:
                 keep = tf.pad(-filters, [[0, 0]] * 3 + [[1, 0], [0, 0]], constant_values=1 + 0j)

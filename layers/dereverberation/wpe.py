@@ -16,8 +16,12 @@ from tfspatial.layers.algebra import (
     weighted_covariance,
 )
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, like, register
+from tfspatial.layers.spectral.units import bins_in
 
-_BAND = 100  # bins
+_BAND = 100  # bins that are worked on at a time
+_FEWEST_TAPS = 5  # that `max_weights` leaves
+_OWN_FRAMES = 3  # for each weight: a talker with fewer borrows the rest from the others
+_CHANCE_BINS = bins_in(480)  # over which the explained power is averaged
 _LOOP_SHAPES = tf.TensorShape([]), tf.TensorShape([None] * 4)  # a counter and a tensor
 
 
@@ -43,7 +47,7 @@ def wpe_filters(statistics: Tensor, mics: Tensor, loading: float) -> Tensor:
         statistics: `weighted_covariance` of the present frame stacked on its past, weighted by the
             inverse power. Those of several blocks may be added first.
         mics: The number of microphones.
-        loading: Share by which the diagonal is raised.
+        loading: Diagonal loading: the share by which the diagonal is raised.
     """
     past, cross = statistics[..., mics:, mics:], statistics[..., mics:, :mics]
     return tf.linalg.solve(diagonal_loading(past, loading), cross)
@@ -63,12 +67,15 @@ def _count(flags: Tensor) -> Tensor:
 
 @register
 class WPE(SignalLayer):
-    """Subtract from each frame what earlier frames predict: the late reverberation.
+    """Weighted prediction error: subtract the late reverberation (Nakatani et al., 2010).
 
-    Call it on a spectrum, `(batch, bins, frames, mics)`. With the defaults it computes what
-    `nara_wpe` does. Or call it on `[spectrum, power, groups]`: `power` is a first guess at the
-    dry power in every `stride`-th frame, and `groups`, `(batch, frames)` integers from 0, gives
-    each talker's frames a filter of their own.
+        x_t = y_t − Gᴴ ỹ_t,   G = (Σ_t ỹ_t ỹ_tᴴ / λ_t)⁻¹ Σ_t ỹ_t y_tᴴ / λ_t
+
+    `ỹ` stacks the earlier frames, and `λ` is the power of `x`, estimated in turns with `G`. Call it
+    on a spectrum, `(batch, bins, frames, mics)`, whose shape it returns. With the defaults it
+    computes what `nara_wpe` does. Or call it on `[spectrum, power]` or `[spectrum, power, groups]`:
+    `power` is a first guess at `λ` in every `stride`-th frame, `(batch, bins, frames / stride)`;
+    `groups`, `(batch, frames)` integers from 0, gives each talker's frames a filter of their own.
 
     Args:
         taps: How many earlier frames predict, or their distances beyond `delay`.
@@ -78,7 +85,7 @@ class WPE(SignalLayer):
         high_taps: And with this share of the taps, since the treble dies away sooner.
         max_bins: Leave the bins above this one as they are.
         stride: Estimate from every `stride`-th frame. Heavily overlapped frames say the same.
-        loading: Share by which the diagonal of the past's covariance is raised.
+        loading: Diagonal loading: the share by which the diagonal of the past's covariance rises.
         power_floor: Least power of a frame, as a share of its bin's mean.
         frames_per_weight: Drop the farthest taps until each weight has this many frames.
             With too few, the filter learns the speech by heart and removes it.
@@ -127,10 +134,10 @@ class WPE(SignalLayer):
 
     def call(self, inputs: Tensor | list[Tensor]) -> Tensor:
         if isinstance(inputs, list | tuple):
-            spectrum, guess, groups = inputs
+            spectrum, guess, *given = inputs
         else:
-            spectrum, guess = inputs, energy(every(inputs, self.stride))
-            groups = tf.zeros_like(spectrum[:, 0, :, 0], tf.int32)
+            spectrum, guess, given = inputs, energy(every(inputs, self.stride)), []
+        groups = given[0] if given else tf.zeros_like(spectrum[:, 0, :, 0], tf.int32)
         # Bins are independent, and a band at a time stays in the processor's cache.
         bins = tf.minimum(tf.shape(spectrum)[1], self.max_bins or 1 << 30)
         count = tf.maximum(bins // _BAND, 1)
@@ -185,13 +192,12 @@ class WPE(SignalLayer):
         everyone = tf.reduce_sum(first, 0)
 
         def filters_of(group: Tensor) -> Tensor:
-            # A talker with under three frames a weight borrows the rest from the others.
             own, total = (
                 _count(nonsilent * _members(groups[:, :: self.stride], group)[0]),
                 _count(nonsilent),
             )
             frames = tf.maximum(
-                own, tf.minimum(tf.cast(3 * tf.size(lags) * channels, tf.float32), total)
+                own, tf.minimum(tf.cast(_OWN_FRAMES * tf.size(lags) * channels, tf.float32), total)
             )
             share = (frames - own) / tf.maximum(total - own, 1.0)
             borrowed = to_complex(share) * (everyone - first[group])
@@ -235,7 +241,7 @@ class WPE(SignalLayer):
     def _affordable_taps(self, frames: Tensor, mics: Tensor) -> Tensor:
         taps = len(self.lags)
         if self.max_weights:
-            taps = tf.minimum(taps, tf.maximum(self.max_weights // mics, 5))
+            taps = tf.minimum(taps, tf.maximum(self.max_weights // mics, _FEWEST_TAPS))
         if self.frames_per_weight:
             taps = tf.minimum(taps, tf.cast(frames / self.frames_per_weight, tf.int32) // mics)
         return taps
@@ -245,7 +251,7 @@ class WPE(SignalLayer):
         weights, mics = tf.unstack(tf.shape(filters)[-2:])
         explained = tf.reduce_sum(tf.math.conj(statistics[..., mics:, :mics]) * filters, -2)
         share = tf.math.real(explained) / (diagonal(statistics)[..., :mics] + TINY)
-        share = tf.nn.avg_pool1d(share, 31, 1, "SAME")
+        share = tf.nn.avg_pool1d(share, _CHANCE_BINS, 1, "SAME")
         by_chance = self.chance * tf.cast(weights, tf.float32) / (frames + 1)
         strength = 1 - tf.square(by_chance / tf.maximum(share, by_chance + TINY))
         return to_complex(strength[:, :, None])

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfspatial.layers.algebra import power, to_complex
+from tfspatial.layers.algebra import correlation_at, power, to_complex
 from tfspatial.layers.base import SignalLayer, Tensor, like, register
 
 type Pairs = Sequence[Sequence[int]] | None
@@ -125,9 +125,9 @@ class GCCPHAT(_PairLayer):
             )
 
     def call(self, spectrum: Tensor) -> Tensor:
-        correlation = tf.signal.irfft(tf.transpose(self.phase_transform(spectrum), [0, 2, 3, 1]))
-        lags = tf.range(-self.max_lag, self.max_lag + 1) % tf.shape(correlation)[-1]
-        return tf.transpose(tf.gather(correlation, lags, axis=3), [0, 3, 1, 2])
+        cross = tf.transpose(self.phase_transform(spectrum), [0, 2, 3, 1])
+        lags, frame = tf.range(-self.max_lag, self.max_lag + 1), 2 * tf.shape(spectrum)[1] - 2
+        return tf.transpose(correlation_at(cross, lags, frame), [0, 3, 1, 2])
 
     def compute_output_spec(self, spectrum: Tensor) -> Tensor:
         batch, _, frames, _ = spectrum.shape

@@ -14,10 +14,13 @@ _LOCAL = ((3, 3), (1, 9), (3, 3))  # positions and frames of each convolution
 _DILATIONS = (1, 3, 9)
 _NARROW, _HEADS, _KEY = 8, 4, 16
 _OUTPUTS = 4  # for each band: a gate and three masks
+# The trained weights depend on these.
+_EPSILON = 1e-3
+_GATE_SLOPE, _GATE_OFFSET, _GATE_MAKEUP = 2, 1, 4 / 3  # the gate starts near 3/4
 
 
 def _normalised(x: Tensor) -> Tensor:
-    return x * ops.rsqrt(ops.mean(ops.square(x), axis=-1, keepdims=True) + 1e-3)
+    return x * ops.rsqrt(ops.mean(ops.square(x), axis=-1, keepdims=True) + _EPSILON)
 
 
 @register
@@ -30,7 +33,8 @@ class RegionMask(keras.layers.Layer):
     Call it on `[features]` or `[features, state]`. Returns the state, and the input of `MaskedSum`.
 
     Args:
-        width: Channels of the state. The whole-spectrum path has `wide`.
+        width: Channels of the state.
+        wide: Channels of the whole-spectrum path.
     """
 
     def __init__(self, width: int = 64, wide: int = 160, **kwargs: Any) -> None:
@@ -117,6 +121,10 @@ class RegionMask(keras.layers.Layer):
 class MaskedSum(SignalLayer):
     """Mix three signals, as planes, by `RegionMask`'s output: `[output, first, second, third]`.
 
+        ŝ = gate · Σ_k m_k x_k,  with a gate and three real masks in each band
+
+    Each signal, and the result, is `(batch, BINS, 2, frames)`.
+
     Args:
         start: The weight of each signal before training.
     """
@@ -127,9 +135,9 @@ class MaskedSum(SignalLayer):
 
     def call(self, inputs: list[Tensor]) -> Tensor:
         gate, *masks = ops.split(planar.from_positions(inputs[0]), _OUTPUTS, axis=2)
-        gate = ops.sigmoid(2 * gate + 1)
+        gate = ops.sigmoid(_GATE_SLOPE * gate + _GATE_OFFSET)
         return sum(
-            planar.to_bins(gate * (mask + 4 / 3 * start)) * signal
+            planar.to_bins(gate * (mask + _GATE_MAKEUP * start)) * signal
             for mask, start, signal in zip(masks, self.start, inputs[1:], strict=True)
         )
 

@@ -83,7 +83,7 @@ def _check_divides(name: str, parts: int, channels: int) -> None:
 
 @register
 class FullBandMaps(keras.layers.Layer):
-    """The bins-by-bins maps that all `CrossBandBlock`s share.
+    """The bins-by-bins maps that all `CrossBandBlock`s share (Quan and Li, 2024).
 
     Called on the features, it returns the kernels, `(maps, bins, bins)`, and the biases.
 
@@ -111,7 +111,8 @@ class FullBandMaps(keras.layers.Layer):
 class CrossBandBlock(_Block):
     """Within each frame: a convolution over frequency, the full-band maps, and another convolution.
 
-    Call it on `[features, *FullBandMaps()(features)]`.
+    It is SpatialNet's (Quan and Li, 2024), and each of the three is added to its input. Call it on
+    `[features, *FullBandMaps()(features)]`. It keeps the shape, `(batch, bins, frames, channels)`.
     """
 
     def __init__(self, kernel_size: int = 5, groups: int = 8, **kwargs: Any) -> None:
@@ -157,6 +158,9 @@ class CrossBandBlock(_Block):
 @register
 class NarrowBandBlock(_Block):
     """Within each frequency: self-attention over time, then convolutions over time.
+
+    It is SpatialNet's (Quan and Li, 2024), and each of the two is added to its input. It keeps the
+    shape, `(batch, bins, frames, channels)`.
 
     Args:
         hidden: C″, the channels of the convolutions.

@@ -3,16 +3,17 @@
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, register
+from tfspatial.layers.spectral.bands import Bands
 from tfspatial.layers.spectral.units import bins_in
 
 # The network sees 0 to 8 kHz of 64 ms frames as 256 bands: single bins up to 3 kHz, where the
 # harmonics are, and five bins a band above.
-_SINGLE, _POOLED, BINS = bins_in(3000), 5, bins_in(8000)
-BANDS = _SINGLE + (BINS - _SINGLE) // _POOLED
+_POOLED = 5
+_BANDS = Bands((3000, 1), (8000, _POOLED))
+BINS, BANDS = _BANDS.bins, _BANDS.count
 _GROUP = 4  # neighbouring bands that share one position of the convolutions
 _TOP_BANDS = bins_in(1875) // _POOLED  # those whose mask serves above 8 kHz,
 _HIGH_BINS = bins_in(250)  # where this many bins share a Wiener gain
@@ -25,10 +26,7 @@ _SHAPE_SCALE, _SHAPE_FLOOR = 0.2, 1e-6
 def to_bands(values: Tensor) -> Tensor:
     """Pool `(batch, bins, frames)` into `(batch, BANDS, frames)`, with zeros for absent bins."""
     missing = tf.maximum(BINS - tf.shape(values)[1], 0)
-    values = tf.pad(values[:, :BINS], [[0, 0], [0, missing], [0, 0]])
-    shape = [tf.shape(values)[0], BANDS - _SINGLE, _POOLED, -1]
-    pooled = tf.reduce_mean(tf.reshape(values[:, _SINGLE:], shape), 2)
-    return tf.concat([values[:, :_SINGLE], pooled], 1)
+    return _BANDS.pool(tf.pad(values[:, :BINS], [[0, 0], [0, missing], [0, 0]]))
 
 
 def to_bins(mask: Tensor, snr: Tensor) -> Tensor:
@@ -37,13 +35,12 @@ def to_bins(mask: Tensor, snr: Tensor) -> Tensor:
     Above 8 kHz a bin takes the mean of the top bands, times a Wiener gain of its own.
     """
     batch, bins, frames = tf.unstack(tf.shape(snr))
-    band = np.r_[:_SINGLE, np.repeat(np.arange(_SINGLE, BANDS), _POOLED)]
     high = tf.pad(snr[:, BINS:], [[0, 0], [0, -tf.maximum(bins - BINS, 0) % _HIGH_BINS], [0, 0]])
     high = tf.reduce_mean(
         tf.reshape(high, [batch, tf.shape(high)[1] // _HIGH_BINS, _HIGH_BINS, frames]), 2
     )
     high = (1 - 1 / tf.maximum(high, 1.0)) * tf.reduce_mean(mask[:, -_TOP_BANDS:], 1, keepdims=True)
-    index = tf.concat([band.astype("int32"), BANDS + tf.range(bins) // _HIGH_BINS], 0)[:bins]
+    index = tf.concat([_BANDS.band_of, BANDS + tf.range(bins) // _HIGH_BINS], 0)[:bins]
     return tf.gather(tf.concat([mask, high], 1), index, axis=1)
 
 

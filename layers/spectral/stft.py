@@ -35,14 +35,18 @@ class _Framing(SignalLayer):
         else:
             from scipy.signal import get_window
 
-            self.window = get_window(window, self.frame).astype("float32")
+            named = window if isinstance(window, str) else tuple(window)  # a file gives a list
+            self.window = get_window(named, self.frame).astype("float32")
 
 
 @register
 class STFT(_Framing):
-    """Square-root Hann analysis: `(batch, samples, mics)` to `(batch, bins, frames, mics)`.
+    """The short-time Fourier transform, by default with a square-root Hann window `w`.
 
-    Both ends are padded, so that `InverseSTFT` restores every sample.
+        y(f, t) = Σ_n w(n) x(n + tH) exp(−j 2π f n / N),  for frames of N samples, H apart
+
+    Call it on `(batch, samples, mics)`. Returns complex `(batch, bins, frames, mics)`. Both ends
+    are padded, so that `InverseSTFT` restores every sample.
 
     Args:
         sample_rate: In hertz.
@@ -67,6 +71,8 @@ class STFT(_Framing):
 @register
 class InverseSTFT(_Framing):
     """Overlap-add synthesis of one channel. Takes the arguments of `STFT`.
+
+        x(n) = Σ_t w(n − tH) x_t(n − tH) / Σ_t w²(n − tH),  for each frame's inverse transform x_t
 
     Call it on `[spectrum, audio]`: `(batch, bins, frames)`, and the analysed waveform, whose
     length the `(batch, samples)` output takes.

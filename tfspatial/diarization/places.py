@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
+from tfspatial.core.viterbi import best_path
+
 _OVERLAPPED = 0.22  # a place is heard under another at this share of its usual score
 _SAME = 0.4  # two places this alike, as a share of their similarity to themselves, are one
 _FEWEST = 8  # blocks that make a place
@@ -43,7 +45,7 @@ def find_places(similarity: CosineSimilarity, at_least: int = 1) -> np.ndarray:
     labels = _seeds(similarity)
     costs = np.where(np.diff(similarity.times) > 2, _SWITCH_IN_PAUSE, _SWITCH)
     while labels.max() + 1 > at_least:
-        moved = _renumbered(_viterbi(similarity.scores(labels), costs))
+        moved = _renumbered(best_path(similarity.scores(labels), costs[:, None] / 2))
         labels = moved if moved.max() + 1 >= at_least else labels
         means, sizes = similarity.between(labels), np.bincount(labels)
         own = np.sqrt(np.maximum(np.diag(means), 0.1 * similarity.spread))
@@ -111,18 +113,6 @@ def _seeds(similarity: CosineSimilarity) -> np.ndarray:
     return _renumbered(
         seeds[np.clip((np.arange(blocks) - _WINDOW // 2 + 1) // _HOP, 0, len(seeds) - 1)]
     )
-
-
-def _viterbi(scores: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    totals = scores.copy()
-    for before, now, cost in zip(totals, totals[1:], costs, strict=False):
-        now += np.maximum(before - before.max(), -cost)
-    best, path = totals.argmax(axis=1).tolist(), np.empty(len(scores), int)
-    behind = (totals.max(axis=1, keepdims=True) - totals)[:-1] > costs[:, None]
-    path[-1] = place = best[-1]
-    for step in reversed(range(len(costs))):
-        path[step] = place = best[step] if behind[step, place] else place
-    return path
 
 
 def _one_hot(labels: np.ndarray) -> np.ndarray:

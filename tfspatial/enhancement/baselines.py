@@ -18,7 +18,7 @@ from tfspatial.enhancement import dml as _dml
 from tfspatial.enhancement import weighted as _weighted
 from tfspatial.enhancement.options import DMLOptions
 from tfspatial.layers import trained
-from tfspatial.layers.algebra import to_complex, weighted_covariance
+from tfspatial.layers.algebra import to_complex
 from tfspatial.layers.beamforming.gevd import principal_vector
 from tfspatial.simulation.scenes import Scene
 
@@ -53,7 +53,7 @@ def gevd(
         steering = _online_gevd(spectrum, noise)
     else:
         root = to_complex(tf.sqrt(noise))[:, :, None]
-        covariance = weighted_covariance(spectrum / root, tf.ones(spectrum.shape[:3]))
+        covariance = layers.SpatialCovariance()(spectrum / root)
         steering = root * principal_vector(covariance, 100)[:, :, None]
 
     def apply(audio: np.ndarray) -> np.ndarray:

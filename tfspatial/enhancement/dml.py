@@ -15,6 +15,9 @@ from tfspatial.enhancement.options import DMLOptions
 from tfspatial.layers.base import Tensor
 
 _PERCENTILE = 0.2
+_LEAST_PSD = 1e-8  # of a channel's mean power
+_FLOOR_DB, _BOUNDED_FLOOR_DB = 6, 30  # how far a PSD may fall below its estimate
+_BOUNDED_RATE = 0.02
 _TRAVEL = 0.25  # rate × epochs, in log σ²
 
 
@@ -47,7 +50,7 @@ def build_dml(
     speech = layers.MVDR(name="mvdr")([spectrum, steering, psd])
     likelihood = layers.DMLLogLikelihood(bounded, name="likelihood")
     speech = likelihood([spectrum, steering, speech, psd])
-    at_reference = layers.SegmentGain(1, name="at_reference")([speech, steering[..., reference]])
+    at_reference = layers.ApplyMask(name="at_reference")([speech, steering[..., reference]])
     return keras.Model(audio, layers.InverseSTFT(sample_rate)([at_reference, audio]), name="dml")
 
 
@@ -64,7 +67,7 @@ def percentile_psd(audio: np.ndarray, sample_rate: int) -> np.ndarray:
         if (nonsilent := channel[:, channel.any(axis=0)]).size:
             # Noise power is exponentially distributed, which ties its percentile to its mean.
             estimate = np.quantile(nonsilent, _PERCENTILE, axis=1) / -np.log1p(-_PERCENTILE)
-            psd[:, mic] = np.maximum(estimate, 1e-8 * nonsilent.mean())
+            psd[:, mic] = np.maximum(estimate, _LEAST_PSD * nonsilent.mean())
     return psd
 
 
@@ -136,13 +139,14 @@ def fit_dml(
     if not 0 <= reference < mics:
         raise InputError(f"there is no microphone {reference}: choose from 0 to {mics - 1}")
     start = estimate if options.start == "percentile" else np.full_like(estimate, estimate.mean())
-    floor_db = (30 if options.bounded else 6) if options.floor_db is None else options.floor_db
+    usual_db = _BOUNDED_FLOOR_DB if options.bounded else _FLOOR_DB
+    floor_db = usual_db if options.floor_db is None else options.floor_db
     floor = np.minimum(estimate, start) * 10 ** (-floor_db / 10)
     model = build_dml(
         mics, sample_rate, start=start, floor=floor, reference=reference, bounded=options.bounded
     )
 
-    rate = 0.02 if options.bounded else _TRAVEL / max(options.epochs, 1)
+    rate = _BOUNDED_RATE if options.bounded else _TRAVEL / max(options.epochs, 1)
     # The spectrum is the same in every epoch, so fit the layers that follow it.
     stft = model.get_layer("stft")
     likelihood = keras.Model(stft.output, model.get_layer("likelihood").output)

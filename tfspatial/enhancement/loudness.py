@@ -18,6 +18,7 @@ _OVERSAMPLING, _TAPS = 8, 32
 _CELL_S, _RAMP_CELLS = 0.001, 8  # the limiter's gain has a value a cell, and ramps over twice 8
 _STEP_S, _BLOCK_STEPS = 0.1, 4  # the standard's gating blocks
 _SILENCE_LUFS, _GATE_LU = -70.0, -10.0  # and its gates
+_OFFSET_LU = -0.691  # undoes its weighting at 1 kHz
 _TOLERANCE_LU, _ROUNDS = 0.05, 8
 _MOST_DRIVE_DB = 40.0  # a click in silence reaches no target, however hard it is limited
 _LEAST_SLOPE = 0.15  # of loudness against gain, however hard the limiter works
@@ -59,11 +60,11 @@ def graph_lufs(speech: Tensor, sample_rate: int) -> Tensor:
     weighted = tf.signal.irfft(tf.signal.rfft(frames) * _k_weighting(step, sample_rate), [2 * step])
     power = tf.reduce_mean(tf.square(weighted[:, step:]), 1)
     power = tf.reduce_mean(tf.signal.frame(power, _BLOCK_STEPS, 1), 1)
-    lufs = decibels(power) - 0.691
+    lufs = decibels(power) + _OFFSET_LU
 
     def mean_above(gate: Tensor) -> Tensor:
         kept = tf.cast(lufs > tf.maximum(gate, _SILENCE_LUFS), tf.float32)
-        return decibels(tf.reduce_sum(kept * power) / (tf.reduce_sum(kept) + TINY)) - 0.691
+        return decibels(tf.reduce_sum(kept * power) / (tf.reduce_sum(kept) + TINY)) + _OFFSET_LU
 
     return tf.maximum(mean_above(mean_above(_SILENCE_LUFS) + _GATE_LU), _SILENCE_LUFS)
 

@@ -12,6 +12,7 @@ from tfspatial.extraction.any_array import at_rate
 from tfspatial.extraction.models import ModelInfo
 from tfspatial.layers import DirectionScores
 from tfspatial.layers.base import TINY, Tensor
+from tfspatial.layers.chains.any_array.steering import USUAL_DISTANCE_M
 from tfspatial.layers.channels.screen import Verdict
 from tfspatial.streaming.step import BlockStep, Carried, usable_channels
 
@@ -88,7 +89,7 @@ class Extractor:
         # The cues are from the whole array's centroid, and the model's from that of what is left.
         angle, reach_m = (
             azimuth_deg % 360 * (np.pi / 180),
-            tf.where(distance_m > 0, distance_m, 1.5),
+            tf.where(distance_m > 0, distance_m, USUAL_DISTANCE_M),
         )
         x, y = tf.unstack(
             reach_m * tf.stack([tf.cos(angle), tf.sin(angle)]) - tf.reduce_mean(array, 0)[:2], 2

@@ -52,5 +52,7 @@ def write_saved_model(
     signature = [tf.TensorSpec(x.shape, x.dtype, name) for name, x in inputs.items()]
     module.serve = tf.function(serve, input_signature=signature, autograph=False)
     module.sample_rate = tf.Variable(sample_rate, trainable=False)
+    # It is for serving, and the layers' custom gradients would only warn at each load.
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with atomic_path(output) as partial:
-        tf.saved_model.save(module, str(partial), signatures=module.serve)
+        tf.saved_model.save(module, str(partial), signatures=module.serve, options=options)

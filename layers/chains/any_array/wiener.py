@@ -7,12 +7,21 @@ from keras import ops
 
 from tfspatial.layers import planar
 from tfspatial.layers.base import SignalLayer, Tensor, like, register
-from tfspatial.layers.planar import GROUP, POSITIONS
+from tfspatial.layers.planar import GROUP, POSITIONS, POWER_FLOOR
+
+# The trained weights depend on these. A frame's loudness is the estimate's power, with this share
+# of the microphone's, and this floor.
+_OBSERVED_SHARE, _LEAST_LOUDNESS = 0.1, 0.02
+_RATIO_SCALE = 4
 
 
 @register
 class StackFrames(SignalLayer):
     """Add delayed copies of each channel of planes as further channels.
+
+        ỹ_t = [y_{t−d} for each delay d]
+
+    Call it on `(batch, bins, 2 · channels, frames)`. The third axis grows by the number of delays.
 
     Args:
         delays: In frames. A negative one looks ahead.
@@ -38,9 +47,16 @@ class StackFrames(SignalLayer):
 class WienerFit(SignalLayer):
     """A multichannel Wiener filter for each bin, fitted to an estimate by weighted least squares.
 
-    What the estimate has that no filter of the microphones can give is mostly its error.
-    Loud frames weigh less, or a few of them would decide the filter.
-    Call it on `[planes, microphone, estimate]`. It returns the filter's output.
+        w = (Σ_t λ_t y_t y_tᴴ)⁻¹ Σ_t λ_t y_t ŝ_t*
+
+    What the estimate `ŝ` has that no filter of the microphones can give is mostly its error. The
+    weights `λ` are lower in loud frames, or a few would decide the filter; they pass no gradient.
+
+    Call it on `[planes, microphone, estimate]`: `(batch, bins, 2 · channels, frames)`, and two of
+    `(batch, bins, 2, frames)`. Returns `wᴴy`, in that last shape.
+
+    Args:
+        loading: Diagonal loading, as a share of the mean diagonal.
     """
 
     def __init__(self, loading: float = 1e-4, **kwargs: Any) -> None:
@@ -49,7 +65,9 @@ class WienerFit(SignalLayer):
 
     def call(self, inputs: list[Tensor]) -> Tensor:
         planes, observed, estimate = inputs
-        loudness = planar.energy(estimate) + 0.1 * planar.energy(observed) + 0.02
+        loudness = (
+            planar.energy(estimate) + _OBSERVED_SHARE * planar.energy(observed) + _LEAST_LOUDNESS
+        )
         weights = ops.stop_gradient(ops.rsqrt(loudness))
         covariance = planar.diagonal_loading(
             planar.covariance(planes * weights, planes), self.loading
@@ -64,7 +82,12 @@ class WienerFit(SignalLayer):
 
 @register
 class FitFeatures(SignalLayer):
-    """Compare three signals, `[microphone, fit, estimate]`, as a network's channels."""
+    """Compare three signals, `[microphone, fit, estimate]`, as a network's channels.
+
+    Each is `(batch, BINS, 2, frames)`. The features are each band's log powers of the fit, the
+    estimate, and what the fit leaves of the other two; the fit's share of the power; and how well
+    it agrees with each. Returns `(batch, POSITIONS, frames, channels)`.
+    """
 
     COUNT = 7
 
@@ -80,9 +103,9 @@ class FitFeatures(SignalLayer):
         error = ops.relu(of_estimate + of_fit - 2 * with_estimate)
         features = [
             planar.log_level(ops.concatenate([of_fit, of_estimate, rest, error], axis=2)),
-            4 * of_fit / (of_fit + rest + 1e-4) - 2,
-            4 * with_observed / (of_fit + of_observed + 1e-4) - 1,
-            4 * with_estimate / (of_fit + of_estimate + 1e-4) - 1,
+            _RATIO_SCALE * of_fit / (of_fit + rest + POWER_FLOOR) - 2,
+            _RATIO_SCALE * with_observed / (of_fit + of_observed + POWER_FLOOR) - 1,
+            _RATIO_SCALE * with_estimate / (of_fit + of_estimate + POWER_FLOOR) - 1,
         ]
         return planar.to_positions(features, self.COUNT)
 

@@ -11,12 +11,14 @@ from tfspatial.layers.base import SignalLayer, Tensor, like, register
 
 @register
 class DMLLogLikelihood(SignalLayer):
-    """`−Σ_t [P log π + log det Φ + e_tᴴ Φ⁻¹ e_t]`, with `e_t = y_t − h_t ŝ_t`.
+    """The deterministic log-likelihood of `P` microphones (Ahmad and Enzner, 2026).
+
+        L = −Σ_t [P log π + log det Φ + e_tᴴ Φ⁻¹ e_t],   e_t = y_t − h_t ŝ_t
 
     Call it on `[spectrum, steering, speech, psd]`, the input and the outputs of `OnlineGEVD`,
     `MVDR` and `NoisePSD`. The layer adds the negative log-likelihood,
-    per bin and frame, to the model's loss, so `model.fit` needs no labels. It hands `speech` on
-    unchanged, which keeps it on the way to the model's output.
+    per bin and frame, to the model's loss, so `model.fit` needs no labels. It hands `speech`,
+    `(batch, bins, frames)`, on unchanged, which keeps it on the way to the model's output.
 
     Args:
         bounded: Also subtract `T log(mean_t |ŝ_t|² h_tᴴ Φ⁻¹ h_t)`. The published likelihood

@@ -9,7 +9,9 @@ from tfspatial.layers.base import SignalLayer, Tensor, like, register
 
 @register
 class NoisePSD(SignalLayer):
-    """Hold each microphone's noise power `σ²` in each bin: the diagonal of `Φ`.
+    """Hold each microphone's noise power in each bin (Ahmad and Enzner, 2026).
+
+        Φ = diag(σ²_1, …, σ²_P)
 
     Call it on a spectrum, `(batch, bins, frames, mics)`, of which only the shape is used. Feed
     the `(batch, bins, mics)` output to `OnlineGEVD`, `MVDR` and `DMLLogLikelihood`, and all

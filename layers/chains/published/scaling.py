@@ -6,18 +6,25 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfspatial.layers.base import SPEED_OF_SOUND_M_S, TINY, SignalLayer, Tensor, join, register
+from tfspatial.layers.base import TINY, SignalLayer, Tensor, join, register
+from tfspatial.layers.beamforming.sound_fields import diffuse_coherence, wavenumbers
 
-_AVERAGE_FRAMES = 63  # one second
+# Trained weights depend on these.
+_AVERAGE_FRAMES = 63  # one second of the paper's frames
+_DIFFUSE_LOADING = 0.01
+_POWER_FLOOR = 1e-10  # of the mean
+_OTHERS = 0.01  # of the microphones' mean power: a null at microphone 0 must not blow up the rest
 
 
 @register
 class ScaleByReference(SignalLayer):
-    """Make a spectrum's features independent of its level.
+    """Make a spectrum's features independent of its level (Lu et al., 2026).
 
-    Returns the real, then imaginary parts over microphone 0's magnitude, `(batch, bins, frames,
-    2 · mics)`; that microphone's log magnitude less its moving average, `(batch, bins, frames,
-    1)`; and the complex scale for `ScaleBack`.
+        x = [Re y, Im y] / |y_0|
+
+    Call it on `(batch, bins, frames, mics)`. Returns `x`, `(batch, bins, frames, 2 · mics)`;
+    microphone 0's log magnitude less its moving average, `(batch, bins, frames, 1)`; and the
+    complex scale for `ScaleBack`, `(batch, bins, frames)`.
 
     Args:
         array_m: The `(mics, 3)` positions that the model is for.
@@ -39,18 +46,17 @@ class ScaleByReference(SignalLayer):
         self.array_m = array_m
         self.bins = mask_hz and round(mask_hz / bin_hz)
         if self.bins:
-            apart_m = np.linalg.norm(np.array(array_m)[:, None] - array_m, axis=-1)
-            hertz = bin_hz * np.arange(self.bins)[:, None, None]
-            values, vectors = np.linalg.eigh(np.sinc(2 * hertz * apart_m / SPEED_OF_SOUND_M_S))
-            whitening = vectors / np.sqrt(values + 0.01)[:, None] @ vectors.swapaxes(1, 2)
+            array = np.array(array_m, "float32")[None]
+            coherence = diffuse_coherence(array, wavenumbers(self.bins, bin_hz), _DIFFUSE_LOADING)
+            values, vectors = np.linalg.eigh(np.array(coherence[0], float))
+            whitening = vectors / np.sqrt(values)[:, None] @ vectors.swapaxes(1, 2)
             self.whitening = whitening.astype("float32")
 
     def call(self, spectrum: Tensor) -> list[Tensor]:
         real, imag = ops.real(spectrum[:, : self.bins]), ops.imag(spectrum[:, : self.bins])
         power = ops.square(real) + ops.square(imag)
-        floor = 1e-10 * ops.mean(power, axis=(1, 2, 3), keepdims=True) + TINY
-        # A null at microphone 0 must not blow up the others.
-        magnitude = ops.sqrt(power[..., :1] + 0.01 * ops.mean(power, -1, keepdims=True) + floor)
+        floor = _POWER_FLOOR * ops.mean(power, axis=(1, 2, 3), keepdims=True) + TINY
+        magnitude = ops.sqrt(power[..., :1] + _OTHERS * ops.mean(power, -1, keepdims=True) + floor)
         level = ops.log(magnitude / ops.sqrt(floor))
         level -= ops.average_pool(level, (1, _AVERAGE_FRAMES), 1, "same")
         if not self.bins:
@@ -71,9 +77,13 @@ class ScaleByReference(SignalLayer):
 
 @register
 class ScaleBack(SignalLayer):
-    """`[parts, scale]` to a spectrum, where `parts` ends in an axis of real and imaginary.
+    """Undo `ScaleByReference`.
 
-    If `parts` has fewer bins, those above take the mean real part of its top quarter.
+        ŝ = (x_0 + j x_1) · scale
+
+    Call it on `[parts, scale]`: `x`, `(batch, bins, frames, 2)`, and `(batch, bins, frames)`, which
+    is also the shape of the result. If `parts` has fewer bins, those above take the mean real part
+    of its top quarter.
     """
 
     def call(self, inputs: list[Tensor]) -> Tensor:
@@ -92,7 +102,11 @@ class ScaleBack(SignalLayer):
 class TrainedRange(SignalLayer):
     """Hold a cue within the range that a model was trained on, and so record that range.
 
+        x′ = min(max(x, low), high),  on any shape
+
     Args:
+        low: The least.
+        high: The most.
         optional: Let 0 through, for a cue that is unknown.
     """
 

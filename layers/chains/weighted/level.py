@@ -11,11 +11,16 @@ from tfspatial.layers.chains.weighted.speech_level import (
     decibels,
     held,
     pooled,
+    same_place,
     speech_frames,
     talker_decibels,
     trusted,
 )
+from tfspatial.layers.spectral.units import SEGMENT_S, STRIDE, VOICE_BAND, steps_in
 
+_SPEECH_SNR = 0.5  # a frame starts to count as speech from here
+_SETTLED_SEGMENTS = steps_in(1.0, SEGMENT_S)  # of speech, after which the level is kept
+_MOST_GAIN_DB = 40.0
 LEVEL_STATE = 3  # the level in dB, the segments of speech behind it, and the last gain in dB
 
 
@@ -47,10 +52,10 @@ class RestoreLevel(NamedInputs):
     def call(
         self, output: Tensor, original: Tensor, gains: Tensor, presence: Tensor, affinity: Tensor
     ) -> Tensor:
-        same, segment = tf.nn.relu(affinity - 0.01), self.segment // 2
+        same, segment = same_place(affinity), self.segment // STRIDE
         original *= per_frame(tf.square(gains), segment, tf.shape(original)[-1])
         original = tf.reduce_sum(by_talker(original, output), 1)
-        loudness = tf.reduce_sum(power(output), 1)[:, ::2]
+        loudness = tf.reduce_sum(power(output), 1)[:, ::STRIDE]
         lost_db = _lost_db(original, loudness, same, segment, self.most_db)
         trust = trusted(speech_frames(presence), same, segment)
         return amplified(output, held(lost_db, trust, 0.0, 0.0), self.segment)
@@ -97,21 +102,22 @@ class TalkerLevel(SignalLayer):
         output, beam, presence, affinity, original, state = inputs
         level_db, speech_segments, last_gain_db = tf.split(state, LEVEL_STATE, -1)
 
-        same, segment = tf.nn.relu(affinity - 0.01), self.segment // 2
+        same, segment = same_place(affinity), self.segment // STRIDE
 
-        # A frame counts as speech once the speech in it stands clear of the noise.
-        snr = tf.reduce_mean((tf.square(presence) * power(every(beam, 2)))[:, :256], 1)
-        speech = tf.clip_by_value(snr - 0.5, 0.0, 1.0)
-        loudness = tf.reduce_sum(power(output), 1)[:, ::2]
+        snr = tf.reduce_mean(
+            (tf.square(presence) * power(every(beam, STRIDE)))[:, : VOICE_BAND.stop], 1
+        )
+        speech = tf.clip_by_value(snr - _SPEECH_SNR, 0.0, 1.0)
+        loudness = tf.reduce_sum(power(output), 1)[:, ::STRIDE]
         restored_db = _lost_db(original, loudness, same, segment, self.restore_db)
         talker_db = talker_decibels(loudness, speech, same, segment) + restored_db
 
         trust = trusted(speech, same, segment)
         total = tf.reduce_sum(trust, -1, keepdims=True)
         block_db = tf.reduce_sum(trust * talker_db, -1, keepdims=True) / (total + TINY)
-        level_db = tf.where(speech_segments >= 4, level_db, block_db)
+        level_db = tf.where(speech_segments >= _SETTLED_SEGMENTS, level_db, block_db)
 
-        wanted_db = tf.clip_by_value(level_db - talker_db, -40.0, 40.0)
+        wanted_db = tf.clip_by_value(level_db - talker_db, -_MOST_GAIN_DB, _MOST_GAIN_DB)
         wanted_db *= tf.clip_by_value(tf.abs(wanted_db) / self.tolerance_db - 1, 0.0, 1.0)
         gain_db = held(wanted_db + restored_db, trust, last_gain_db, tf.sign(speech_segments))
         state = tf.concat([level_db, tf.maximum(speech_segments, total), gain_db[:, -1:]], -1)

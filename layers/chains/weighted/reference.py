@@ -7,8 +7,15 @@ import tensorflow as tf
 
 from tfspatial.layers.algebra import by_talker, diagonal, for_talkers, per_frame, power, to_complex
 from tfspatial.layers.base import TINY, NamedInputs, SignalLayer, Tensor, like, register
+from tfspatial.layers.chains.weighted.speech_level import DB_PER_LOG
+from tfspatial.layers.spectral.units import SPEECH_BAND, bins_in
 
-_SPEECH_BINS = slice(6, 448)  # 100 Hz to 7 kHz
+_HALF_AUDIBLE = 4  # the array's SNR at which a bin counts by half
+_SNR_FLOOR = 0.1
+_FEW_BINS = bins_in(156)  # audible ones: a segment with fewer says little
+_COMB_BINS = bins_in(640)  # what varies faster along the frequency is the comb
+_HALF_TRUSTED = 0.3  # the SNR at which a microphone's comb counts by half
+_MOST_LIFT = 100.0  # of power, in a notch of the comb
 
 
 def _microphone_snr(steering: Tensor, snr: Tensor, noise: Tensor) -> Tensor:
@@ -18,6 +25,8 @@ def _microphone_snr(steering: Tensor, snr: Tensor, noise: Tensor) -> Tensor:
 @register
 class ReferenceChoice(SignalLayer):
     """Choose, for each segment, the microphone with the best estimated SNR.
+
+        choice = argmax of Σ_segments SNR in dB − switch cost × changes
 
     A change of microphone shifts the timing by the sound's travel time, so changes are made
     to pay, and the best path is found by Viterbi's algorithm.
@@ -40,13 +49,14 @@ class ReferenceChoice(SignalLayer):
     def call(self, inputs: list[Tensor]) -> Tensor:
         steering, snr, noise, previous = inputs
         previous = for_talkers(previous, snr)
-        ratio = _microphone_snr(steering, snr, noise)[:, _SPEECH_BINS]
+        ratio = _microphone_snr(steering, snr, noise)[:, SPEECH_BAND]
         # Each bin counts by how well the array hears the talker there.
-        audible = (snr / (snr + 4))[:, _SPEECH_BINS, :, None]
-        score_db = 4.343 * tf.reduce_sum(audible * tf.math.log(ratio + 0.1), 1)
-        score_db /= tf.reduce_sum(audible, 1) + 10
+        audible = (snr / (snr + _HALF_AUDIBLE))[:, SPEECH_BAND, :, None]
+        score_db = DB_PER_LOG * tf.reduce_sum(audible * tf.math.log(ratio + _SNR_FLOOR), 1)
+        score_db /= tf.reduce_sum(audible, 1) + _FEW_BINS
         score_db = tf.transpose(score_db + self.margin_db * previous[:, None], [1, 0, 2])
 
+        # Not `core.viterbi`, which is NumPy: this one runs inside an export.
         def forward(total: Tensor, score: Tensor) -> Tensor:
             return score + tf.maximum(total, tf.reduce_max(total, -1, True) - self.switch_cost)
 
@@ -65,6 +75,8 @@ class ReferenceChoice(SignalLayer):
 @register
 class ReferenceResponse(NamedInputs):
     """The factor `h_ref` that turns the beam into the speech at the chosen microphone.
+
+        ŝ_ref = h_ref · wᴴy
 
     Call it with `steering`, `snr` and `noise`, as `ReferenceChoice`; its `choice`; and `gains`,
     `(batch, mics)`, which undo any scaling of the channels. Returns `(batch, bins, segments)`.
@@ -87,15 +99,16 @@ class ReferenceResponse(NamedInputs):
         response = tf.reduce_sum(steering * to_complex(choice * gains[:, None])[:, None], -1)
         if not self.smooth:
             return response
-        speech_power = power(steering) * (snr[..., None] + 0.1)
-        around = tf.nn.avg_pool2d(speech_power, (41, 1), 1, "SAME") + TINY
+        speech_power = power(steering) * (snr[..., None] + _SNR_FLOOR)
+        around = tf.nn.avg_pool2d(speech_power, (_COMB_BINS, 1), 1, "SAME") + TINY
         comb = speech_power / around
-        trust = around / (around + 0.3 * floor[:, :, None])
+        trust = around / (around + _HALF_TRUSTED * floor[:, :, None])
         if self.by_snr:
             trust *= around / floor[:, :, None]
         mean = tf.reduce_sum(trust * comb, -1) / (tf.reduce_sum(trust, -1) + TINY)
         own = tf.reduce_sum(comb * choice[:, None], -1)
-        return response * to_complex(tf.sqrt(tf.minimum((mean + TINY) / (own + TINY), 100.0)))
+        lift = tf.minimum((mean + TINY) / (own + TINY), _MOST_LIFT)
+        return response * to_complex(tf.sqrt(lift))
 
     def compute_output_spec(self, steering: Tensor, *_: Tensor, **__: Tensor) -> Tensor:
         return like(steering, 0, 1, 2)
@@ -104,6 +117,8 @@ class ReferenceResponse(NamedInputs):
 @register
 class ReferencePower(NamedInputs):
     """The power of the speech, with its reverberation, at the chosen microphone.
+
+        P_t = Σ_f (1 − noise mask) |y_ref|²
 
     Call it with `spectrum`; `noise_mask`, from `SpeechPresence`; and `choice` and `gains`, as
     `ReferenceResponse`. Returns `(batch, frames)`. With several talkers, add `TalkerSteering`'s
@@ -144,7 +159,7 @@ class ReferencePower(NamedInputs):
 class ReferenceMix(NamedInputs):
     """Leave some of the chosen microphones in the output, to bound how far noise is turned down.
 
-        ŝ′ = ŝ + 10^(−strength_db / 20) · (y_ref − ŝ)
+        ŝ′ = ŝ + 10^(−strength / 20) · (y_ref − ŝ)
 
     Call it with `output`, the speech, `(batch, bins, frames)`; `spectrum`, before any filter;
     `choice` and `activity`, from `ReferenceChoice` and `TalkerActivity`; and `gains` and

@@ -4,23 +4,31 @@ import tensorflow as tf
 
 from tfspatial.layers.algebra import per_frame, safe_sqrt, segment_means
 from tfspatial.layers.base import TINY, Tensor
+from tfspatial.layers.spectral.units import FILTER_HOP_S, SEGMENT_S, VOICE_BAND, steps_in
 
-_VOICE_BINS = slice(8, 256)  # 125 Hz to 4 kHz
-_SPEECH_SHARE = 0.01, 0.05  # of those bins: below the first a frame is a pause, above the last full
-_BRIEF_SEGMENTS = 1.5  # a cough or a knock is too short to set a level by
+DB_PER_LOG = 4.343  # 10 / ln 10
+_SPEECH_SHARE = 0.01, 0.05  # of the voice band: a frame is a pause, and full speech
+_BRIEF_SEGMENTS = 0.384 / SEGMENT_S  # a cough or a knock is too short to set a level by
 _HOLD = 0.02  # the weight of a gain one segment away, against that of one's own
-_RAMP_FRAMES = 5
+_HOLD_SEGMENTS = steps_in(2.0, SEGMENT_S)  # further gains weigh no less than this far away
+_RAMP_FRAMES = steps_in(0.08, FILTER_HOP_S)
+_OTHER_PLACE = 0.01  # an affinity up to this is none
 
 
 def decibels(power: Tensor) -> Tensor:
-    return 4.343 * tf.math.log(power + TINY)
+    return DB_PER_LOG * tf.math.log(power + TINY)
 
 
 def speech_frames(presence: Tensor) -> Tensor:
     """From 0 in a pause to 1 in speech, `(batch, frames)`."""
     none, full = _SPEECH_SHARE
-    share = tf.reduce_mean(tf.square(presence[:, _VOICE_BINS]), 1)
+    share = tf.reduce_mean(tf.square(presence[:, VOICE_BAND]), 1)
     return tf.clip_by_value((share - none) / (full - none), 0.0, 1.0)
+
+
+def same_place(affinity: Tensor) -> Tensor:
+    """The weights with which `pooled` sums over a talker's segments."""
+    return tf.nn.relu(affinity - _OTHER_PLACE)
 
 
 def by_segment(values: Tensor, segment: int) -> Tensor:
@@ -48,8 +56,11 @@ def trusted(speech: Tensor, same: Tensor, segment: int) -> Tensor:
 def held(gain_db: Tensor, trust: Tensor, last_db: Tensor, last_trust: Tensor) -> Tensor:
     """Give pauses the gain of the speech nearest to them, or else the last block's."""
     index = tf.cast(tf.range(tf.shape(trust)[-1]), tf.float32)
-    near = _HOLD ** tf.minimum(tf.abs(index[:, None] - index), 8.0) * tf.square(trust)[:, None]
-    carried = _HOLD ** tf.minimum(index + 1, 8.0) * last_trust
+    near = (
+        _HOLD ** tf.minimum(tf.abs(index[:, None] - index), _HOLD_SEGMENTS)
+        * tf.square(trust)[:, None]
+    )
+    carried = _HOLD ** tf.minimum(index + 1, _HOLD_SEGMENTS) * last_trust
     total = tf.linalg.matvec(near, gain_db) + carried * last_db
     return total / (tf.reduce_sum(near, -1) + carried + TINY)
 

@@ -11,6 +11,7 @@ from tfspatial.layers.base import TINY, NamedInputs, Tensor, register
 from tfspatial.layers.chains.weighted.speech_level import (
     decibels,
     held,
+    same_place,
     speech_frames,
     talker_decibels,
     trusted,
@@ -44,6 +45,8 @@ def _padded(state: Tensor) -> Tensor:
 @register
 class TalkerGain(NamedInputs):
     """Bring talkers towards the level of the main one, who is left as they are.
+
+        gain in dB = the main talker's level − this one's, less the tolerance, within the limits
 
     The main talker is the one with the most speech so far, where 12 dB more counts double. The
     gain follows the talker, not the moment, so it leaves the rise and fall of a voice alone.
@@ -91,7 +94,7 @@ class TalkerGain(NamedInputs):
         # Alone, a talker is followed by place. In overlap the place is blurred, and all of a
         # talker's segments stand in.
         crowd = for_talkers(tf.reduce_sum(by_talker(activity, state), 1), activity)
-        same = tf.nn.relu(for_talkers(affinity, activity) - 0.01)
+        same = same_place(for_talkers(affinity, activity))
         same = tf.where(crowd[..., None] > 1, 1.0, same)
         same *= (activity * tf.where(crowd > 1, _IN_OVERLAP, 1.0))[:, None]
         speech = for_talkers(speech_frames(presence), activity)

@@ -12,13 +12,14 @@ import tensorflow as tf
 from tfspatial.layers.algebra import by_talker, for_talkers, segment_means
 from tfspatial.layers.base import TINY, NamedInputs, SignalLayer, Tensor, register
 from tfspatial.layers.chains.weighted.watson import Points, claims, margin, posterior
+from tfspatial.layers.spectral.units import SEGMENT_S, STATISTICS_HOP_S, bins_in, steps_in
 
-_PLACE_BINS = 12, 268, 3  # every third from 190 Hz to 4.2 kHz
-_SEED_FRAMES = 3.0  # to either side of the worst explained one, which start a new talker
+_PLACE_BINS = bins_in(190), bins_in(4190), 3  # every third
+_SEED_FRAMES = steps_in(0.1, STATISTICS_HOP_S)  # around the worst explained one start a new talker
 _ROUNDS, _BLIND_ROUNDS = 4, 2  # of fitting; the first ones take whole frames, to settle the bins
 _NEIGHBOURS = 0.3  # how much the frames on both sides count in a frame's score
 _LEAST_CONTRAST = 0.1  # the share of a talker's power that the best other beam would miss
-_LEAST_FRAMES = 4.0  # of full speech, in which a talker leads
+_LEAST_FRAMES = steps_in(0.128, STATISTICS_HOP_S)  # of full speech, in which a talker leads
 _SPEECH_WEIGHT = 0.5, 0.7  # of their points: those frames count in full from the second,
 _LEAST_TRUST = 0.2  # and this little below the first
 _PAUSE = 0.1  # of the weight of full speech: a frame with less says little
@@ -26,8 +27,10 @@ _CLEAR_LEAD = 0.35  # in fit: a point with less may be a head on its way between
 # A talker who is missed is lost, while a needless beam only lets in some reverberation. So:
 _ACTIVE = 0.001, 0.003  # this share of a segment's power, if clearly theirs, makes them active,
 _OF_USUAL = 0.1  # if it is also this much of their usual power, over that share;
-_EAGER, _RECENT = 30.0, 6  # so many times less will do within this many segments of that,
-_BRIDGED = 4  # and they stay active if they are within this many segments on both sides
+_EAGER, _RECENT = 30.0, steps_in(1.5, SEGMENT_S)  # so many times less will do this near to that,
+_BRIDGED = steps_in(1.0, SEGMENT_S)  # and they stay active if they are this near on both sides
+# A pause belongs to the talker nearest in time, by this weight a segment, up to this far.
+_NEARNESS, _FARTHEST = 0.2, steps_in(5.12, SEGMENT_S)
 
 
 def _window(reduce: Any, values: Tensor, before: int, after: int) -> Tensor:
@@ -55,6 +58,9 @@ def _trust(points: Points, lead: Tensor) -> Tensor:
 class TalkerActivity(SignalLayer):
     """Count the talkers by where their sound comes from, and find who speaks in each segment.
 
+        p(u | talker) ∝ exp(κ |hᴴu|²),  for the whitened spectrum's direction u
+
+    That is a mixture of complex Watson distributions (Ito, Araki and Nakatani, 2013).
     Talkers are added one at a time, each from the moment that the others explain worst, until one
     has no speech of their own. So a talker is found who never speaks alone.
 
@@ -174,9 +180,9 @@ class TalkerActivity(SignalLayer):
         active = tf.minimum(faintly, _window(tf.reduce_max, active, _RECENT, _RECENT))
         before = _window(tf.reduce_max, active, _BRIDGED, 0)
         active = tf.minimum(before, _window(tf.reduce_max, active, 0, _BRIDGED))
-        # A pause belongs to the talker nearest in time.
         index = tf.cast(tf.range(tf.shape(share)[-1]), tf.float32)
-        nearby = (active * share) @ 0.2 ** tf.minimum(tf.abs(index[:, None] - index), 20.0)
+        apart = tf.minimum(tf.abs(index[:, None] - index), _FARTHEST)
+        nearby = (active * share) @ _NEARNESS**apart
         return tf.maximum(active, tf.one_hot(tf.argmax(nearby, 1), tf.shape(share)[1], axis=1))
 
     def compute_output_spec(self, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
@@ -187,6 +193,9 @@ class TalkerActivity(SignalLayer):
 class TalkerSteering(NamedInputs):
     """A steering vector for each talker and segment.
 
+        h = L · principal vector of Σ_t m_t u_t u_tᴴ,   Φ = L Lᴴ
+
+    `u` is the whitened spectrum's direction, and `m` the talker's mask.
     A talker who speaks alone keeps the one that `TrackingGEVD` followed them with. Where several
     speak, each gets the principal vector of their own points in the whole block.
 

@@ -22,6 +22,9 @@ from tfspatial.layers.chains.weighted.speech_level import by_segment, speech_fra
 
 _ONE_PLACE = 0.85  # of the speech, that each segment of speech must be like
 _PAUSE = 0.2  # a segment with less speech than this
+_LEAST_MASK = 1e-3
+_COMPRESSION = 0.1  # loud points count for less than their power, so that a few do not decide alone
+_NOISE_REMOVED = 0.8  # from the diagonal, which widens the gap that the iteration works on
 
 
 def segment_covariances(
@@ -30,8 +33,7 @@ def segment_covariances(
     """Each segment's whitened speech covariance, and its mean speech power over the noise."""
     white = apply_weights(spectrum, whitening(noise)[1])
     total = energy(white)
-    # Loud points count for less than their power, so that a few do not decide alone.
-    weights = (tf.square(presence) + 1e-3) * tf.math.rsqrt(tf.sqrt(1 + 0.1 * total))
+    weights = (tf.square(presence) + _LEAST_MASK) * tf.math.rsqrt(tf.sqrt(1 + _COMPRESSION * total))
     speech = tf.reduce_mean(segments(tf.square(presence) * total, segment), -1)
     return weighted_covariance(segments(white, segment), segments(weights, segment)), speech
 
@@ -40,6 +42,9 @@ def segment_covariances(
 class TrackingGEVD(SignalLayer):
     """One steering vector a segment, from all the segments whose sound came from the same place.
 
+        h_i = Φ v_i,   where (Σ_j a_ij R_j) v_i = λ_max Φ v_i
+
+    `R_j` is a segment's speech covariance, `a` the affinity and `Φ` the noise covariance.
     With one talker this is the plain GEVD of the whole input. With several, each gets a filter
     from their own turns alone.
 
@@ -93,9 +98,8 @@ class TrackingGEVD(SignalLayer):
         share = affinity / tf.reduce_sum(affinity, -1, keepdims=True)
         pooled = share[:, None] @ interleave(tf.reshape(local, [batch, bins, count, mics * mics]))
         pooled = tf.reshape(pair(pooled), [batch, bins, count, mics, mics])
-        # Taking most of the noise off the diagonal widens the gap that the iteration works on.
         values = diagonal(pooled)
-        values -= 0.8 * tf.reduce_min(values, -1, keepdims=True)
+        values -= _NOISE_REMOVED * tf.reduce_min(values, -1, keepdims=True)
         beam = principal_vector(tf.linalg.set_diag(pooled, to_complex(values)))
         steering = tf.matmul(beam, tf.linalg.cholesky(noise), transpose_b=True)
         return steering, tf.matmul(speech, share, transpose_b=True)

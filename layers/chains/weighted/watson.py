@@ -28,6 +28,7 @@ _RELIABLE_SNR = 2.5  # per microphone: a point's direction then counts by half
 _LEAST_CLAIM = 1e-3  # keeps a talker defined who leads in no frame
 
 _RARE = 0.1  # a direction with less of the points than this is not yet a talker's
+_ITERATIONS = 8  # for the distinct vectors, whose eigenvalues lie close together
 
 
 class Points(NamedTuple):
@@ -63,7 +64,7 @@ class Points(NamedTuple):
         own = weighted_covariance(self.direction[:, None], weights)
         usual = tf.reduce_mean(own, 1, keepdims=True)
         root, whiten = whitening(usual + _RARE * tf.eye(tf.shape(own)[-1], dtype=own.dtype))
-        vectors = principal_vector(tf.matmul(whiten, own @ whiten, adjoint_a=True), 8)
+        vectors = principal_vector(tf.matmul(whiten, own @ whiten, adjoint_a=True), _ITERATIONS)
         vectors = tf.linalg.matvec(root, vectors)
         return vectors * to_complex(tf.math.rsqrt(energy(vectors) + TINY))[..., None]
 

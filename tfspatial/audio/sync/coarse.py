@@ -7,6 +7,7 @@ import numpy as np
 from scipy import fft
 
 from tfspatial.audio.sync.sketch import BANDS, HOP, STEP, Sketch
+from tfspatial.core.viterbi import best_path
 
 _USUAL_DRIFT = 500e-6  # more than this is followed by the probes
 _PROBE = 6  # steps that are searched for at once
@@ -40,7 +41,7 @@ def shared_stretches(first: Sketch, second: Sketch) -> list[Stretch]:
         )
 
     consider(seed)
-    explained = _explained(_best_path(scores))
+    explained = _explained(_best_lags(scores))
     search = _Search(first.features) if not explained.all() else None
     for step in range(0, steps, _PROBE // 2):
         if search and not explained[step : step + _PROBE].sum() > _PROBE // 2:
@@ -49,10 +50,10 @@ def shared_stretches(first: Sketch, second: Sketch) -> list[Stretch]:
             if found is not None and (lag := found - step * STEP) not in scores:
                 consider(lag)
                 explained |= _explained(
-                    _best_path({k: scores[k] for k in range(lag - reach, lag + reach + 1)})
+                    _best_lags({k: scores[k] for k in range(lag - reach, lag + reach + 1)})
                 )
 
-    path = _best_path(scores)
+    path = _best_lags(scores)
     borders = np.flatnonzero(np.diff(np.nan_to_num(path, nan=0.5), prepend=np.inf, append=np.inf))
     return [
         Stretch(start * STEP * HOP, min(end * STEP * HOP, second.length), path[start] * HOP)
@@ -112,32 +113,13 @@ def _frames(features: np.ndarray, start: int, count: int) -> np.ndarray:
     return frames
 
 
-def _best_path(scores: dict[int, np.ndarray]) -> np.ndarray:
+def _best_lags(scores: dict[int, np.ndarray]) -> np.ndarray:
     """Each step's lag by Viterbi's algorithm, or NaN where none fits."""
-    lags = np.array(sorted(scores))
+    lags = np.array([np.nan, *sorted(scores)])
     gains = np.stack([scores[lag] - _CHANCE for lag in sorted(scores)], axis=1)
-    slip = np.where(np.diff(lags) == 1, _SLIP_COST, np.inf)
-    totals, idle = np.zeros_like(gains), np.zeros(len(gains))
-    total, rest = np.zeros(len(lags)), 0.0
-    for step, gain in enumerate(gains):
-        rest = max(rest, total.max() - _JUMP_COST)
-        best = np.maximum(total, rest - _JUMP_COST)
-        best[1:] = np.maximum(best[1:], total[:-1] - slip)
-        best[:-1] = np.maximum(best[:-1], total[1:] - slip)
-        totals[step], idle[step] = (total := best + gain), rest
-    path, lag = np.full(len(gains), np.nan), None
-    for step in reversed(range(len(gains))):
-        if lag is None:
-            costs, idle_cost = 0.0, 0.0
-        elif np.isnan(lag):
-            costs, idle_cost = _JUMP_COST, 0.0
-        else:
-            distance = np.abs(lags - lag)
-            costs = np.where(distance > 1, 2 * _JUMP_COST, distance * _SLIP_COST)  # type: ignore[assignment]
-            idle_cost = _JUMP_COST
-        net = totals[step] - costs
-        path[step] = lag = lags[net.argmax()] if net.max() > idle[step] - idle_cost else np.nan
-    return path
+    jumps = np.where(np.isnan(lags), 0.0, _JUMP_COST)
+    slips = np.where(np.diff(lags) == 1, _SLIP_COST, np.inf)
+    return lags[best_path(np.pad(gains, ((0, 0), (1, 0))), jumps, slips)]
 
 
 class _Search:
