@@ -26,7 +26,8 @@ _SHAPE_SCALE, _SHAPE_FLOOR = 0.2, 1e-6
 def to_bands(values: Tensor) -> Tensor:
     """Pool `(batch, bins, frames)` into `(batch, BANDS, frames)`, with zeros for absent bins."""
     missing = tf.maximum(BINS - tf.shape(values)[1], 0)
-    return _BANDS.pool(tf.pad(values[:, :BINS], [[0, 0], [0, missing], [0, 0]]))
+    padded = tf.pad(values[:, :BINS], [[0, 0], [0, missing], [0, 0]])
+    return _BANDS.pool(tf.ensure_shape(padded, (None, BINS, None)))
 
 
 def to_bins(mask: Tensor, snr: Tensor) -> Tensor:
