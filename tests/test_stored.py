@@ -17,7 +17,7 @@ from tfspatial import layers  # noqa: F401 - registers them
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("name", ["window-filters", "spatialnet"])
+@pytest.mark.parametrize("name", ["fingerprints", "window-filters", "spatialnet"])
 def test_a_model_of_each_other_builder_opens_whole(tmp_path, name):
     path = tmp_path / "model.keras"
     path.write_bytes(gzip.decompress((STORED / f"{name}-0.1.keras.gz").read_bytes()))

@@ -130,7 +130,7 @@ def test_a_record_that_cannot_be_read_is_refused(tmp_path, cli, text, cause):
 
 def test_another_networks_option_is_refused(cli):
     said = cli("train", "linking", "-o", "run", "--preset", "paper", status=1).stderr
-    assert "--preset is not for the linking" in said
+    assert "--preset is not for train linking" in said
 
 
 def test_train_extractor_keeps_out_of_a_folder_that_is_in_use(tmp_path, bank, voices):

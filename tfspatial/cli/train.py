@@ -100,7 +100,7 @@ def train(
 
     for name, parameter in inspect.signature(train).parameters.items():
         if name not in _OPTIONS[network] and values[name] != parameter.default:
-            raise InputError(f"--{name.replace('_', '-')} is not for the {network}: drop it")
+            raise InputError(f"--{name.replace('_', '-')} is not for train {network}: drop it")
     if network != "extractor":  # only its layers run on every backend
         os.environ["KERAS_BACKEND"] = "tensorflow"
     recipe = _recipe(network, values)

@@ -88,12 +88,11 @@ def render(
     rows, dtype = (period // 2 + 1, np.complex64) if period else (samples, np.float32)
     total, targets = np.zeros((rows, mics), dtype, "F" if period else "C"), []
     for source in sources:
-        observed, start, gain = image(source, source.responses), max(source.start, 0), np.float32(1)
+        observed, start, gain = image(source, source.responses), max(source.start, 0), 1.0
         if source.level_db is not None:
-            gain = np.float32(
-                10 ** (source.level_db / 20) / (waveform(observed[:, 0]).std() + _TINY)
-            )
-        total[start : start + len(observed)] += gain * observed
+            gain = float(10 ** (source.level_db / 20) / (waveform(observed[:, 0]).std() + _TINY))
+            observed = gain * observed
+        total[start : start + len(observed)] += observed
         if source.target is not None:
             wanted = image(source, source.target)
             targets.append(np.zeros((rows, *wanted.shape[1:]), dtype))
