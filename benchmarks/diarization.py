@@ -1,10 +1,15 @@
 """Diarization errors in simulated and measured rooms, and on a folder of labelled recordings."""
 
+import json
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import soundfile
 import typer
 
 import tfspatial
@@ -155,9 +160,8 @@ def simulated(data: Path, split: str = "test", count: int = 12, ablations: bool 
         compare_methods("turns of 3 to 12 s", plain)
 
 
-@app.command()
-def folder(path: Path) -> None:
-    """Every method on recordings that each have an RTTM of the same name beside them."""
+def labelled(path: Path) -> list[Labelled]:
+    """The recordings that each have an RTTM of the same name beside them."""
     recordings = []
     for audio in audio_files(path):
         if (rttm := audio.with_suffix(".rttm")).exists():
@@ -165,7 +169,52 @@ def folder(path: Path) -> None:
             recordings += [(*tfspatial.read_audio(audio, RATE), turns)] if turns else []
     if not recordings:
         raise SystemExit(f"{path} has no recording with an RTTM beside it")
+    return recordings
+
+
+@app.command()
+def folder(path: Path) -> None:
+    """Every method on recordings that each have an RTTM of the same name beside them."""
+    recordings = labelled(path)
     compare_methods(f"{path.name}, {len(recordings)} recordings", recordings)
+
+
+def senko_pairs(recordings: list[Labelled], python: Path) -> list[list]:
+    """`(found, true)` for each recording: of senko's merged segments, then of its raw ones."""
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = [f"{scratch}/{k}.wav" for k in range(len(recordings))]
+        for path, (audio, rate, _) in zip(paths, recordings, strict=True):
+            soundfile.write(path, audio[:, 0], rate, "PCM_16")
+        script = Path(__file__).with_name("senko_turns.py")
+        printed = subprocess.check_output([python, "-P", script, *paths], text=True)
+    return [
+        [
+            ([Turn(*turn) for turn in found], true)
+            for found, (*_, true) in zip(kind, recordings, strict=True)
+        ]
+        for kind in json.loads(printed.splitlines()[-1]).values()
+    ]
+
+
+@app.command()
+def peer(data: Path, python: Path, split: str = "test", count: int = 12) -> None:
+    """DER against senko, which goes by voices. `python` is of an environment that has it."""
+
+    def systems(recordings: list[Labelled]) -> list[list]:
+        return [diarized(recordings, given=False), *senko_pairs(recordings, python)]
+
+    def row(name: str, columns: Iterable[list]) -> None:
+        print_row(name, *(f"{pooled(pairs, 'der'):.1f}" for pairs in columns))
+
+    print_head("DER, %", "`fingerprint`", "senko, merged", "senko, raw")
+    real = []
+    for path in sorted((data / "recordings").glob("*/")):
+        real.append(systems(labelled(path)))
+        row(path.name, real[-1])
+    row("all real recordings", (list(chain(*parts)) for parts in zip(*real, strict=True)))
+    source = Data(data, split)
+    meetings = (meeting(source, seed) for seed in range(count))
+    row("simulated, turns of 3 to 12 s", systems([(m.mixture, RATE, m.turns) for m in meetings]))
 
 
 if __name__ == "__main__":

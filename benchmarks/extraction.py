@@ -10,6 +10,7 @@ import numpy as np
 import typer
 
 import tfspatial
+from benchmarks import classical
 from benchmarks.data import RATE, Data
 from benchmarks.report import interval, print_head, print_row
 from tfspatial.core import geometry
@@ -176,10 +177,6 @@ def arrays(
     print_row("5 microphones on glasses", test.gain(test.clips("glasses", GLASSES)))
     same = test.clips("angle-0", "circle6", angle_deg=(0, 0), gap_m=APART_M)
     print_row("6 microphones, both talkers at one azimuth, 0.5 m or more apart", test.gain(same))
-    print_row(
-        "R3VIVAL's measured array, as it is",
-        test.gain(measured_clips(source, data / "rirs/r3vival", count)),
-    )
 
     empty, alone, errors, extra = [], [], [], 0
     for k in range(count // 2):
@@ -210,6 +207,40 @@ def arrays(
         f"{np.mean(np.less(errors, 10)):.0%} found within 10°, "
         f"median error {np.median(errors):.1f}°; {extra} false in {count // 2} clips",
     )
+
+
+# Each gives its outputs for a clip and its dereverberated audio. The best output counts.
+PEERS = {
+    "WPE": lambda clip, dry: [dry[:, 0]],
+    "WPE, MPDR at the cue": lambda clip, dry: [
+        classical.mpdr(dry, clip.array, clip.cues["azimuth_deg"])
+    ],
+    "WPE, MVDR with the oracle's mask": lambda clip, dry: [classical.oracle_mvdr(dry, clip.target)],
+    "WPE, AuxIVA, the oracle's choice of output": lambda clip, dry: classical.auxiva(dry),
+}
+
+
+@app.command()
+def peers(
+    data: Path,
+    split: str = "test",
+    count: int = 96,
+    engine: Engine = "pyroomacoustics",
+    work: Path | None = None,
+) -> None:
+    """The shipped model against classical methods, on a simulated array and a measured one."""
+    test = bench(data, split, None, count, engine, work)
+    measured = measured_clips(test.source("circle6", "circle6"), data / "rirs/r3vival", count)
+    sets = test.clips("circle6", "circle6"), list(measured)
+    print_head("SI-SDRi, dB", "`circle6`, simulated", "R3VIVAL's measured array")
+    print_row("the shipped model", *map(test.gain, sets))
+    columns = [[(clip, classical.dereverberate(clip.audio)) for clip in clips] for clips in sets]
+    for name, peer in PEERS.items():
+        gains = [
+            [max(improvement(x.astype("float32"), c) for x in peer(c, dry)) for c, dry in column]
+            for column in columns
+        ]
+        print_row(name, *(interval(column, 1) for column in gains))
 
 
 if __name__ == "__main__":
