@@ -1,4 +1,4 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its links lead somewhere, and the reference is whole."""
 
 import re
 import shlex
@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 import tfspatial
 from benchmarks.encoding import encode
+from docs.site import build, docstrings
 from tests.helpers import RATE
 from tfspatial.cli.app import app
 
@@ -88,3 +89,24 @@ def test_the_api_page_has_every_public_name():
     text = (ROOT / "docs" / "api.md").read_text()
     assert [name for name in tfspatial.__all__ if f"`{name}`" not in text] == []
     assert all(getattr(tfspatial, name) for name in tfspatial.__all__)
+
+
+def test_the_menu_has_every_page():
+    assert sorted(ROOT / page for page in build.manual()) == PAGES[1:]
+
+
+def test_the_reference_has_every_public_name():
+    modules = {"layers", "simulation", "baselines", "plots"}
+    wanted = set(tfspatial.__all__) - modules
+    wanted |= {"baselines.naive_gevd", "plots.timeline"}
+    wanted |= {f"layers.{name}" for name in tfspatial.layers.__all__}
+    wanted |= {f"simulation.{name}" for name in tfspatial.simulation.__all__}
+    assert wanted <= {name.removeprefix("tfspatial.") for name, *_ in build.public_names()}
+
+
+def test_an_equation_is_typeset_and_an_example_is_not():
+    example = "\n    >>> a_b = 1\n\n    >>> a_b"
+    assert docstrings.typeset(f"A sum.\n\n    h_{{t−1}} < Φ_n\n\nExample:{example}") == (
+        'A sum.\n\n<div class="equation">h<sub>t−1</sub> &lt; Φ<sub>n</sub></div>\n\n'
+        f"Examples:{example}"
+    )
