@@ -12,7 +12,7 @@ MISSING = tfspatial needs Python $(VERSION): install it from python.org or with 
 # An environment that is half made, or of another Python, is made anew.
 STALE := $(shell $(BIN)/python $(HAS_VERSION) 2>/dev/null && test -x $(BIN)/pip || echo stale)
 
-.PHONY: demo test lint stale
+.PHONY: demo test lint docs stale
 
 demo: $(VENV)/.installed
 	$(BIN)/tfspatial demo -o demo --force
@@ -28,6 +28,10 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+docs: $(VENV)/.installed-docs
+	$(BIN)/python -m docs.site.build
 
 $(VENV)/pyvenv.cfg: $(STALE)
 	"$(or $(PYTHON),$(error $(MISSING)))" -m venv $(if $(wildcard $@),--clear) $(VENV)

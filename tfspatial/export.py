@@ -130,6 +130,9 @@ def _named_inputs(model: keras.Model) -> dict[str, keras.KerasTensor]:
     paths, tensors = zip(*keras.tree.flatten_with_path(model.input), strict=True)
     if isinstance(model.input, dict):
         names = ["_".join(map(str, path)) for path in paths]
+    elif len(tensors) == 1 and any(isinstance(layer, layers.STFT) for layer in model.layers):
+        # Audio that is framed may be of any length, also if the model was fitted on one.
+        return {"audio": keras.KerasTensor((None, None, *tensors[0].shape[2:]), tensors[0].dtype)}
     else:
         names = [x.name for x in tensors] if len(tensors) > 1 else ["audio"]
     return dict(zip(names, tensors, strict=True))
