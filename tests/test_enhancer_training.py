@@ -50,7 +50,8 @@ def test_a_scene_is_its_target_and_its_noise(tmp_path, measured, voices, rng):
     ],
 )
 def test_fine_tuning_changes_one_network(tmp_path, cli, measured, part, changed, kept):
-    cli("train", "enhancer", "-o", "run", "--part", part, "--responses", measured, *BRIEF.split())
+    words = "train", "enhancer", "-o", "run", "--part", part, "--responses", measured
+    assert "before training: in validation 0." in cli(*words, *BRIEF.split()).stderr
 
     tuned = tmp_path / "run" / "last.keras"
     example = np.load(tmp_path / "run/examples/training-000000.npy").astype("float32")

@@ -40,6 +40,7 @@ class Task:
         metrics: Likewise, by name.
         clip_norm: Of all gradients together.
         weight_decay: For the optimizers that have one.
+        score_start: Report the first weights' validation loss, as the one to beat.
     """
 
     build: Callable[[], keras.Model]
@@ -50,6 +51,7 @@ class Task:
     metrics: Mapping[str, Score] = field(default_factory=dict)
     clip_norm: float = 5.0
     weight_decay: float = 0.03
+    score_start: bool = False
 
 
 def fit(
@@ -72,6 +74,10 @@ def fit(
             callbacks.append(keras.callbacks.TensorBoard(home / "logs", write_graph=False))
         data = partial(devices.dataset, model, target.ndim, schedule.batch_size, strategy)
         held_out = partial(itertools.cycle, range(schedule.validation_steps))
+        if task.score_start and not step:
+            batches, count = data(task.validation, held_out), schedule.validation_steps
+            scores = model.evaluate(batches, steps=count, verbose=0, return_dict=True)
+            reporter.note(f"before training: in validation {scores['loss']:.4g}")
         while saver.step < schedule.steps * schedule.epochs:
             epoch, into = divmod(saver.step, schedule.steps)
             model.fit(

@@ -89,4 +89,12 @@ class MaskTraining:
                 yield batch[..., :given], batch[..., given:]
 
         training, validation = (functools.partial(batches, paths) for paths in files)
-        return Task(build, result, training, validation, examples.loss, clip_norm=_CLIP_NORM)
+        return Task(
+            build,
+            result,
+            training,
+            validation,
+            examples.loss,
+            clip_norm=_CLIP_NORM,
+            score_start=not anew,
+        )
