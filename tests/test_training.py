@@ -19,13 +19,13 @@ from tfspatial.training.recipe import Recipe
 from tfspatial.training.run import Run
 
 SHORT = "--epochs 2 --steps 4 --batch-size 2 --accumulate 2 --validation-steps 1 --clip-s 0.5"
-ADAM = "--optimizer adam --learning-rate 1e-3"
+ADAMW = "--optimizer adamw --learning-rate 1e-3"
 ONE_THREAD = {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "2"}
 
 
 def start(bank, folder, prelude="", **environment):
     line = [sys.executable, "-c", f"{prelude}\nimport tfspatial.__main__", "train"]
-    line += ["-o", folder, "--bank", bank.folder, *SHORT.split(), *ADAM.split()]
+    line += ["-o", folder, "--bank", bank.folder, *SHORT.split(), *ADAMW.split()]
     return subprocess.Popen(
         line, env=os.environ | ONE_THREAD | environment, stderr=subprocess.PIPE, text=True
     )
@@ -197,7 +197,7 @@ def test_jax_trains_without_tensorflow_and_tensorflow_agrees(bank, voices, tmp_p
 
 
 def test_a_run_is_not_continued_with_other_options(cli, bank, runs):
-    words = "train", "-o", runs[0], "--bank", bank.folder, *SHORT.split(), *ADAM.split()
+    words = "train", "-o", runs[0], "--bank", bank.folder, *SHORT.split(), *ADAMW.split()
     assert "whose seed is 0" in cli(*words, "--seed", 1, status=1).stderr
 
 

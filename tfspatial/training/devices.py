@@ -72,10 +72,16 @@ def _sum_gradients_first(optimizer: Any) -> None:
         for gradient, total in zip(gradients, sums, strict=True):
             total.assign_add(gradient)
 
+    def decay(variables: list[Any]) -> None:
+        for variable in variables:
+            variable.assign_sub(variable * optimizer.weight_decay * optimizer.learning_rate)
+
     # From there on it works as on one device, and each assignment reaches all of them.
     optimizer.apply = summed
     optimizer._backend_update_step = step
     optimizer._backend_increment_gradient_accumulators = accumulate
+    if isinstance(optimizer, keras.optimizers.AdamW):
+        optimizer._apply_weight_decay = decay
 
 
 def dataset(
