@@ -1,10 +1,9 @@
 """Extraction without a network, for the extractor to be compared with. Audio is `(samples, mics)`.
 
-The settings of WPE, the MPDR and AuxIVA were chosen on validation speakers.
+The settings of WPE and the MPDR were chosen on validation speakers.
 """
 
 import numpy as np
-import pyroomacoustics as pra
 from nara_wpe.wpe import wpe_v8
 from scipy.signal import ShortTimeFFT
 
@@ -12,7 +11,6 @@ from benchmarks.data import RATE
 from tfspatial.core import geometry
 
 FRAMES = ShortTimeFFT.from_window("hann", RATE, 1024, 768)
-LONG_FRAMES = ShortTimeFFT.from_window("hann", RATE, 2048, 1536)
 MPDR_LOADING = 0.1
 MVDR_LOADING = 1e-6
 
@@ -35,16 +33,6 @@ def mpdr(audio: np.ndarray, array: np.ndarray, azimuth_deg: float) -> np.ndarray
     steering = np.exp(2j * np.pi * FRAMES.f[:, None, None] * ahead_s[:, None])
     weights = np.linalg.solve(_covariance(spectrum, 1, MPDR_LOADING), steering).conj().mT
     return FRAMES.istft((weights @ spectrum / (weights @ steering))[:, 0], k1=len(audio))
-
-
-def auxiva(audio: np.ndarray) -> np.ndarray:
-    """pyroomacoustics' independent vector analysis: three sources, at microphone 0."""
-    spectrum = LONG_FRAMES.stft(audio, axis=0).transpose(2, 0, 1)
-    try:
-        sources = pra.bss.auxiva(spectrum, n_src=3, n_iter=30, model="gauss")
-    except np.linalg.LinAlgError:  # a source's variance can collapse under that model
-        sources = pra.bss.auxiva(spectrum, n_src=3, n_iter=30, model="laplace")
-    return LONG_FRAMES.istft(sources.T, k1=len(audio))
 
 
 def oracle_mvdr(audio: np.ndarray, target: np.ndarray) -> np.ndarray:

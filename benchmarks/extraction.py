@@ -209,14 +209,13 @@ def arrays(
     )
 
 
-# Each gives its outputs for a clip and its dereverberated audio. The best output counts.
+# Each takes a clip and its dereverberated audio.
 PEERS = {
-    "WPE": lambda clip, dry: [dry[:, 0]],
-    "WPE, MPDR at the cue": lambda clip, dry: [
-        classical.mpdr(dry, clip.array, clip.cues["azimuth_deg"])
-    ],
-    "WPE, MVDR with the oracle's mask": lambda clip, dry: [classical.oracle_mvdr(dry, clip.target)],
-    "WPE, AuxIVA, the oracle's choice of output": lambda clip, dry: classical.auxiva(dry),
+    "WPE": lambda clip, dry: dry[:, 0],
+    "WPE, MPDR at the cue": lambda clip, dry: classical.mpdr(
+        dry, clip.array, clip.cues["azimuth_deg"]
+    ),
+    "WPE, MVDR with the oracle's mask": lambda clip, dry: classical.oracle_mvdr(dry, clip.target),
 }
 
 
@@ -237,7 +236,7 @@ def peers(
     columns = [[(clip, classical.dereverberate(clip.audio)) for clip in clips] for clips in sets]
     for name, peer in PEERS.items():
         gains = [
-            [max(improvement(x.astype("float32"), c) for x in peer(c, dry)) for c, dry in column]
+            [improvement(peer(c, dry).astype("float32"), c) for c, dry in column]
             for column in columns
         ]
         print_row(name, *(interval(column, 1) for column in gains))
