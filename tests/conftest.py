@@ -10,11 +10,26 @@ import numpy as np
 import pytest
 
 from benchmarks.data import Data
-from tfspatial import load_array, simulation
+from tfspatial import EnhanceOptions, load_array, simulation
 from tfspatial.cli import app
+from tfspatial.enhancement import pipeline
 from tfspatial.simulation import Room, simulate_meeting, simulate_scene, synthetic_speech
 
 gc.set_threshold(100_000, 50, 100)  # as the command does: TensorFlow's graphs are many objects
+
+
+@pytest.fixture(scope="session", autouse=True)
+def few_traces():
+    """Tracing the enhancer takes ten seconds, so only its defaults at 16 kHz run as a graph."""
+    step = pipeline._step
+
+    def sparing(rate, options, model, trace):
+        usual = (rate, options, model) == (16000, EnhanceOptions(), None)
+        return step(rate, options, model, usual)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(pipeline, "_step", sparing)
+        yield
 
 
 @pytest.fixture(scope="session")

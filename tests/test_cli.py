@@ -101,7 +101,7 @@ def test_help_imports_nothing_heavy():
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_leaves_nothing(tmp_path, meeting, number):
-    soundfile.write(tmp_path / "long.wav", np.tile(meeting.mixture, (8, 1)), RATE)
+    soundfile.write(tmp_path / "long.wav", meeting.mixture, RATE)
     line = [sys.executable, "-m", "tfspatial", "enhance", "long.wav", "-o", "out.wav"]
     with subprocess.Popen(
         line,

@@ -46,6 +46,7 @@ def enhance(
     bounded: Annotated[bool, _fitting("Use the bounded likelihood.", "--bounded")] = False,
 ) -> None:
     """Make one clean track from microphones or devices that lie anywhere."""
+    from tfspatial.corpus.items import is_corpus
     from tfspatial.enhancement.pipeline import enhance_files
 
     fitting = DMLOptions(epochs, learning_rate, start, floor_db, bounded)
@@ -60,6 +61,7 @@ def enhance(
         **timing(sync, offsets),
         **shared.reading(raw),
         **shared.writing(rate, depth, bit_rate),
+        **({} if any(map(is_corpus, inputs)) else {"once": True}),
     )
     shared.run_job(
         job, inputs, output, force=force, scheduler=scheduler, report=report, format=format

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _MOST_SAMPLES_A_SECOND = 64 * 48000
 _CHECKED_SAMPLES = 8_000_000  # of all channels: read and checked before TensorFlow loads
+_UNTRACED_S = 100  # up to here, tracing takes longer than it saves
 _building = threading.Lock()  # a cluster worker's threads share one model
 
 
@@ -103,6 +104,7 @@ def enhance_files(
     writing: WriteOptions | None = None,
     report: ReportTarget = None,
     force: bool = False,
+    once: bool = False,
     reporter: Reporter | None = None,
 ) -> None:
     """Enhance one recording of any length, from one file or one file a device, at flat memory.
@@ -120,6 +122,8 @@ def enhance_files(
         writing: The output's rate, depth and bit rate.
         report: An HTML page to write, on what was done.
         force: Replace outputs that exist.
+        once: No other recording follows in this process. A short one then runs without tracing
+            a graph, which would take longer. The results differ only in rounding.
         reporter: Hears of what was found, and of the progress.
     """
     reporter, output = Notes(reporter or Reporter()), Path(output)
@@ -138,7 +142,7 @@ def enhance_files(
         rate, names = recording.sample_rate, recording.channel_names
         queue = SampleQueue(recording.chunks(reporter), len(names))
         queue.peek(_CHECKED_SAMPLES // len(names))
-        speech = _enhanced(queue, rate, names, recording.part_s, options, model, reporter)
+        speech = _enhanced(queue, rate, names, recording.part_s, options, model, reporter, once)
         write_audio(output, speech, rate, writing=writing, reporter=reporter)
         if page:
             from tfspatial.reports import sections
@@ -181,7 +185,7 @@ def _check_size(channels: int, sample_rate: int) -> None:
 
 @functools.lru_cache(maxsize=8)
 def _step(
-    sample_rate: int, options: EnhanceOptions, model: Model
+    sample_rate: int, options: EnhanceOptions, model: Model, trace: bool
 ) -> tuple["BlockStep", Callable[..., Any]]:
     from tfspatial.enhancement.blocks import CARRIED_RANKS, block_step
 
@@ -201,7 +205,7 @@ def _step(
         model=model,
     )
     step = block_step(chain, sample_rate, options)
-    return step, step.compiled(*CARRIED_RANKS)
+    return step, step.compiled(*CARRIED_RANKS) if trace else step
 
 
 def _enhanced(
@@ -212,14 +216,17 @@ def _enhanced(
     options: EnhanceOptions,
     model: Model,
     reporter: Reporter,
+    once: bool = False,
 ) -> Iterator[np.ndarray]:
     from tfspatial.enhancement.blocks import nothing_carried
     from tfspatial.streaming.loop import stream
 
     if len(names) == 1:
         reporter.note("one channel: there is nothing to beamform")
+    trace = not (once and seconds and seconds <= _UNTRACED_S)
     with _building:
-        step, run = _step(sample_rate, replace(options, loudness_lufs=None), cached_model(model))
+        chain = replace(options, loudness_lufs=None)
+        step, run = _step(sample_rate, chain, cached_model(model), trace)
     carried = nothing_carried(len(names))
     speech = stream(queue, step, run, carried, names, "enhancing", seconds, reporter)
     if options.level == "even" or options.loudness_lufs is not None:
