@@ -3,8 +3,9 @@
 import json
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import soundfile
 import typer
 
 import tfspatial
-from benchmarks.data import RATE, Data
+from benchmarks.data import RATE, Data, mono
 from benchmarks.report import print_head, print_row
 from tfspatial import Turn
 from tfspatial.audio.reader import audio_files
@@ -23,6 +24,8 @@ from tfspatial.simulation import Meeting, Room, simulate_meeting
 app = typer.Typer()
 Labelled = tuple[np.ndarray, int, Sequence[Turn]]
 STRICT = {"collar_s": 0, "skip_overlap": True}
+METHODS = "fusion", "voice", "fingerprint"
+TUNED_ON = {"dev00", "dev01", "trn00", "trn01", "trn03", "trn04"}  # of AMI's excerpts
 ABLATIONS: dict[str, dict[str, Any]] = {
     "`wpe`": {},
     "`wpe`, the delay's peak": {"delay": "peak"},
@@ -78,6 +81,9 @@ def conditions(data: Data) -> dict[str, Callable[[int], Meeting]]:
             data, k, shift_m=0.3, microphones=3
         ),
         "turns overlap by up to 2.5 s": lambda k: meeting(data, k, pause_s=(-2.5, 1)),
+        "no room, as on headsets": lambda k: meeting(
+            data, k, responses=[np.ones((1, 1))] * (2 + k % 4)
+        ),
     }
 
 
@@ -127,8 +133,8 @@ def compare_methods(title: str, recordings: list[Labelled]) -> None:
     )
     one = [([turn._replace(speaker="all") for turn in turns], turns) for *_, turns in recordings]
     print_row("one label for all", f"{pooled(one, 'confusion', **STRICT):.1f}", "", "")
-    for name, options in {"`fingerprint`": None, **ABLATIONS}.items():
-        options = {} if options is None else {"method": "wpe", **options}
+    for name, options in {"`fingerprint`": {"method": "fingerprint"}, **ABLATIONS}.items():
+        options = {"method": "wpe", **options}
         piece_s = options.get("piece_s")
         cells = ["", "", ""]
         for known in (False,) if piece_s else (False, True):
@@ -140,17 +146,17 @@ def compare_methods(title: str, recordings: list[Labelled]) -> None:
 
 
 @app.command()
-def simulated(data: Path, split: str = "test", count: int = 12, ablations: bool = True) -> None:
-    """The default in every condition, then the published method and its ablations."""
-    print_head(
-        "`fingerprint`", "confusion, %", "right count", "DER with its own speech detection, %"
-    )
+def simulated(
+    data: Path, split: str = "test", count: int = 12, method: str = "fusion", ablations: bool = True
+) -> None:
+    """One method in every condition, then the published method and its ablations."""
+    print_head(f"`{method}`", "confusion, %", "right count", "DER with its own speech detection, %")
     for index, (name, make) in enumerate(conditions(Data(data, split)).items()):
         recordings = [(m.mixture, RATE, m.turns) for m in map(make, range(count))]
-        pairs = diarized(recordings, given=True)
-        der = f"{pooled(diarized(recordings, given=False), 'der'):.1f}"
+        pairs = diarized(recordings, given=True, method=method)
+        der = f"{pooled(diarized(recordings, given=False, method=method), 'der'):.1f}"
         if "overlap" in name:
-            single = pooled(diarized(recordings, given=False, overlap=False), "der")
+            single = pooled(diarized(recordings, given=False, method=method, overlap=False), "der")
             der += f" ({single:.1f} with `--no-overlap`)"
         right = sum(count_of(found) == count_of(true) for found, true in pairs)
         print_row(name, f"{pooled(pairs, 'confusion', **STRICT):.1f}", f"{right} of {count}", der)
@@ -160,13 +166,13 @@ def simulated(data: Path, split: str = "test", count: int = 12, ablations: bool 
         compare_methods("turns of 3 to 12 s", plain)
 
 
-def labelled(path: Path) -> list[Labelled]:
+def labelled(path: Path) -> dict[str, Labelled]:
     """The recordings that each have an RTTM of the same name beside them."""
-    recordings = []
+    recordings = {}
     for audio in audio_files(path):
-        if (rttm := audio.with_suffix(".rttm")).exists():
-            turns = turns_of(tfspatial.read_rttm(rttm), audio.stem, rttm)
-            recordings += [(*tfspatial.read_audio(audio, RATE), turns)] if turns else []
+        rttm = audio.with_suffix(".rttm")
+        if rttm.exists() and (turns := turns_of(tfspatial.read_rttm(rttm), audio.stem, rttm)):
+            recordings[audio.stem] = *tfspatial.read_audio(audio, RATE), turns
     if not recordings:
         raise SystemExit(f"{path} has no recording with an RTTM beside it")
     return recordings
@@ -175,46 +181,74 @@ def labelled(path: Path) -> list[Labelled]:
 @app.command()
 def folder(path: Path) -> None:
     """Every method on recordings that each have an RTTM of the same name beside them."""
-    recordings = labelled(path)
+    recordings = list(labelled(path).values())
     compare_methods(f"{path.name}, {len(recordings)} recordings", recordings)
 
 
-def senko_pairs(recordings: list[Labelled], python: Path) -> list[list]:
-    """`(found, true)` for each recording: of senko's merged segments, then of its raw ones."""
+def senko_pairs(recordings: list[Labelled], python: Path) -> tuple[list[list], float]:
+    """`(found, true)` for each recording, of senko's merged and its raw segments; and its time."""
     with tempfile.TemporaryDirectory() as scratch:
         paths = [f"{scratch}/{k}.wav" for k in range(len(recordings))]
         for path, (audio, rate, _) in zip(paths, recordings, strict=True):
             soundfile.write(path, audio[:, 0], rate, "PCM_16")
         script = Path(__file__).with_name("senko_turns.py")
         printed = subprocess.check_output([python, "-P", script, *paths], text=True)
+    *_, seconds, turns = printed.splitlines()
     return [
         [
             ([Turn(*turn) for turn in found], true)
             for found, (*_, true) in zip(kind, recordings, strict=True)
         ]
-        for kind in json.loads(printed.splitlines()[-1]).values()
-    ]
+        for kind in json.loads(turns).values()
+    ], float(seconds)
 
 
 @app.command()
-def peer(data: Path, python: Path, split: str = "test", count: int = 12) -> None:
-    """DER against senko, which goes by voices. `python` is of an environment that has it."""
+def peer(data: Path, python: Path) -> None:
+    """Each cue, both, and senko, on real recordings. `python` is of an environment that has it."""
+    groups: dict[str, list[Labelled]] = {}
+    for folder in sorted((data / "recordings").glob("*/")):
+        for name, recording in labelled(folder).items():
+            groups.setdefault(folder.name + ", tuned on" * (name in TUNED_ON), []).append(recording)
+    names = [name for name, group in groups.items() for _ in group]
+    recordings, columns, seconds = list(chain(*groups.values())), [], []
+    for method in METHODS:
+        diarized(recordings[:1], given=False, method=method)
+        start = time.perf_counter()
+        columns.append(diarized(recordings, given=False, method=method))
+        seconds.append(time.perf_counter() - start)
+    theirs, their_seconds = senko_pairs(recordings, python)
+    columns, seconds = columns + theirs, [*seconds, their_seconds, their_seconds]
 
-    def systems(recordings: list[Labelled]) -> list[list]:
-        return [diarized(recordings, given=False), *senko_pairs(recordings, python)]
+    print_head("DER, %", *(f"`{method}`" for method in METHODS), "senko, merged", "senko, raw")
+    for group in groups:
+        own = (compress(pairs, [name == group for name in names]) for pairs in columns)
+        print_row(group, *(f"{pooled(list(pairs), 'der', collar_s=0.5):.1f}" for pairs in own))
+    for part in ("der", "missed", "false_alarm", "confusion"):
+        print_row(f"all: {part}", *(f"{pooled(x, part, collar_s=0.5):.1f}" for x in columns))
+    audio_s = sum(len(audio) / rate for audio, rate, _ in recordings)
+    print_row("times real time", *(f"{audio_s / taken:.0f}" for taken in seconds))
 
-    def row(name: str, columns: Iterable[list]) -> None:
-        print_row(name, *(f"{pooled(pairs, 'der'):.1f}" for pairs in columns))
 
-    print_head("DER, %", "`fingerprint`", "senko, merged", "senko, raw")
-    real = []
-    for path in sorted((data / "recordings").glob("*/")):
-        real.append(systems(labelled(path)))
-        row(path.name, real[-1])
-    row("all real recordings", (list(chain(*parts)) for parts in zip(*real, strict=True)))
-    source = Data(data, split)
-    meetings = (meeting(source, seed) for seed in range(count))
-    row("simulated, turns of 3 to 12 s", systems([(m.mixture, RATE, m.turns) for m in meetings]))
+@app.command()
+def speakers(data: Path, split: str = "test", seconds: float = 3) -> None:
+    """The speaker model's equal error rate, between clips of different utterances."""
+    from tfspatial.diarization.features import speaker_frames
+
+    print_head("speech", "speakers", "clips", "equal error rate, %")
+    for corpus in ("speech", "voices"):
+        root, embeddings, owners = data / corpus / split, [], []
+        for path in audio_files(root):
+            if len(clip := mono(path)) >= seconds * RATE:
+                start = (len(clip) - round(seconds * RATE)) // 2
+                embeddings.append(speaker_frames(clip[start:][: round(seconds * RATE)]).sum(0))
+                owners.append(path.relative_to(root).parts[0])
+        unit = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True)
+        pairs = np.triu_indices(len(unit), 1)
+        same = np.equal.outer(owners, owners)[pairs][np.argsort((unit @ unit.T)[pairs])]
+        missed, false = np.cumsum(same) / same.sum(), 1 - np.cumsum(~same) / np.sum(~same)
+        rate = 100 * np.maximum(missed, false).min()
+        print_row(f"`{corpus}/{split}`", len(set(owners)), len(owners), f"{rate:.1f}")
 
 
 if __name__ == "__main__":

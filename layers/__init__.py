@@ -18,6 +18,7 @@ from .conditioning.film import CrossBandFiLM, NarrowBandFiLM
 from .conditioning.tdeg import TDEG, DirectionGain
 from .networks.region_mask import MaskedSum, RegionMask
 from .networks.spatialnet import CrossBandBlock, FullBandMaps, NarrowBandBlock
+from .networks.speaker_embedding import SpeakerEmbedding
 from .spectral.stft import STFT, InverseSTFT
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "RestoreSpectrum",
     "ScaleBack",
     "ScaleByReference",
+    "SpeakerEmbedding",
     "StackFrames",
     "SteeredFeatures",
     "TrainedRange",

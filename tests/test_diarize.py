@@ -1,4 +1,4 @@
-"""The default method, and what both methods share."""
+"""The methods that go by position, and what all methods share."""
 
 import numpy as np
 import pytest
@@ -47,14 +47,14 @@ def test_finds_the_talkers_and_their_turns(meeting):
 @pytest.mark.parametrize("seed", range(2))
 def test_one_voice_in_two_places_gives_two_labels(voices, seed):
     meeting = seated([voices[seed], np.roll(voices[seed], 300000)], seed=seed)
-    turns = diarize(meeting.mixture)[0]
+    turns = diarize(meeting.mixture, method="fingerprint")[0]
     assert count(turns) == 2 and confusion(turns, meeting) < 2
 
 
 @pytest.mark.parametrize("seed", range(2))
 def test_several_voices_in_one_place_give_one_label(voices, seed):
     response = Room().impulse_responses(*Room().random_positions(2, seed=seed), RATE)
-    turns, notes = diarize(seated(voices, responses=[response] * 3).mixture)
+    turns, notes = diarize(seated(voices, responses=[response] * 3).mixture, method="fingerprint")
     assert count(turns) == 1 and notes == ""
 
 
@@ -64,10 +64,12 @@ def test_sources_that_are_not_speech_are_told_apart_given_their_segments(rng):
     assert count(turns) == 3 and confusion(turns, meeting) < 2
 
 
-def test_twelve_talkers_over_several_sections(voices):
+@pytest.mark.parametrize("method", ["fusion", "fingerprint"])
+def test_twelve_talkers_over_several_sections(voices, method, monkeypatch):
+    monkeypatch.setattr("tfspatial.diarization.fingerprint._MOST_PLACES", 24)
     many = [soxr.resample(voices[k % 3], RATE, RATE * (0.85 + 0.1 * (k // 3))) for k in range(12)]
-    meeting = seated(many, 320, room=Room((8, 7, 3), 0.4))
-    turns = diarize(meeting.mixture)[0]
+    meeting = seated(many, 320, room=Room((8, 7, 3), 0.4, engine="rays"))
+    turns = diarize(meeting.mixture, method=method)[0]
     assert count(turns) == 12 and confusion(turns, meeting) < 2
 
 
@@ -90,7 +92,7 @@ def test_an_embedder_links_a_talker_who_changed_seats(voices):
         return [spectrum[4950:5050].sum() ** 2, spectrum[5950:6050].sum() ** 2]
 
     truth = [turn._replace(speaker=str(int(turn.speaker) % 2)) for turn in meeting.turns]
-    turns = diarize(meeting.mixture, embedder=embedder, segments=truth)[0]
+    turns = diarize(meeting.mixture, method="fingerprint", embedder=embedder, segments=truth)[0]
     assert tfspatial.diarization_error(turns, truth)["confusion"] < 2
 
 
@@ -103,7 +105,9 @@ def test_overlapped_speech_gets_both_labels(voices):
 
 
 def test_dry_speech_gives_no_invented_talkers(voices):
-    turns, notes = diarize(seated(voices, responses=[np.ones((1, 1))] * 3).mixture)
+    turns, notes = diarize(
+        seated(voices, responses=[np.ones((1, 1))] * 3).mixture, method="fingerprint"
+    )
     assert count(turns) == 1 and "no trace of position" in notes
 
 
@@ -141,7 +145,7 @@ def test_the_same_sound_gives_the_same_talkers(meeting, rng, variant):
     assert count(turns) == 3 and der(turns, meeting) < 5
 
 
-@pytest.mark.parametrize("method", ["fingerprint", "wpe"])
+@pytest.mark.parametrize("method", ["fusion", "fingerprint", "wpe"])
 def test_silence_noise_and_short_clips(scene, rng, method):
     for audio in (np.zeros(1), np.zeros((50000, 2)), rng.standard_normal(80000)):
         assert diarize(audio, method=method) == ([], "found no speech")

@@ -56,6 +56,7 @@ def other_layers():
         layers.GCCPHAT()(y),
         layers.Fingerprint()(layers.SpectralRipple()(long)),
         layers.PairDelays()(long),
+        layers.SpeakerEmbedding(8, 16)(audio[..., 0]),
         layers.VoiceSketch()([y, noise, presence]),
         layers.WindowFilters(20, 2, 2, 1, 2)(y[:, 20:24, :, :1]),
         layers.DirectionScores()([layers.MatchChannels()(y)[0], array]),

@@ -20,7 +20,9 @@ def diarize(
     inputs: shared.Inputs,
     output: shared.Output,
     speakers: Annotated[int | None, typer.Option(help="How many, if known.")] = None,
-    method: Annotated[Method, typer.Option(help="wpe is the published method.")] = "fingerprint",
+    method: Annotated[
+        Method, typer.Option(help="Voice and place, one of the two, or the paper's wpe.")
+    ] = "fusion",
     segments: Annotated[Path | None, typer.Option(help="An RTTM of the sound to label.")] = None,
     overlap: Annotated[bool, typer.Option(help="Give overlapped speech both labels.")] = True,
     tracks: Annotated[Path | None, typer.Option(help="A folder for each talker's audio.")] = None,
@@ -41,7 +43,7 @@ def diarize(
     piece_s: Annotated[float | None, _published("Diarize independent pieces.")] = None,
     calibration: Annotated[Path | None, _published("A file from calibrate.")] = None,
 ) -> None:
-    """Find who spoke when, by where they are, and write an RTTM."""
+    """Find who spoke when, by their voice and where they are, and write an RTTM."""
     from tfspatial.corpus.items import is_corpus
     from tfspatial.diarization.calibration import Calibration
     from tfspatial.diarization.pipeline import diarize_files

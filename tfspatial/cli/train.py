@@ -23,7 +23,7 @@ from tfspatial.extraction.options import (
 )
 from tfspatial.training.schedule import SCHEDULES, Optimizer, Precision, Schedule
 
-Network = Literal["extractor", "enhancer", "linking", "calibration"]
+Network = Literal["extractor", "enhancer", "speaker", "linking", "calibration"]
 
 _SCHEDULE = {field.name for field in dataclasses.fields(Schedule)}
 _VARIANT = ("direction", "distance", "reverberation", "merge")
@@ -34,6 +34,7 @@ _OPTIONS: dict[Network, set[str]] = {
     | {"preset", "start", "precision", "array", "bank", "rooms", "engine"}
     | {*_VARIANT, "band_kernel", "time_kernel"},
     "enhancer": _FITTED | {"part", "start", "anew", "precision", "responses", "rooms", "scenes"},
+    "speaker": _FITTED - {"clip_s", "valid_speech"} | {"rooms"},
     "linking": _FITTED - {"clip_s"} | {"scenes"},
     "calibration": _ALWAYS | {"scenes"},
 }
@@ -53,7 +54,7 @@ def train(
         Path, typer.Option("--output", "-o", help="The run's folder. Repeat the command to resume.")
     ],
     network: Annotated[
-        Network, typer.Argument(help="What to train. The last two are the diarizers'.")
+        Network, typer.Argument(help="What to train. The last three are the diarizers'.")
     ] = "extractor",
     start: Annotated[
         str | None,
@@ -123,8 +124,12 @@ def _recipe(network: Network, values: dict[str, Any]) -> Any:
         from tfspatial.enhancement.training.recipe import EnhancerRecipe
 
         kind, usual = EnhancerRecipe, values["part"]
+    elif network == "speaker":
+        from tfspatial.diarization.training.speaker import SpeakerRecipe
+
+        kind, usual = SpeakerRecipe, network
     else:
-        from tfspatial.diarization.training import CalibrationRecipe, LinkingRecipe
+        from tfspatial.diarization.training.places import CalibrationRecipe, LinkingRecipe
 
         kind, usual = LinkingRecipe if network == "linking" else CalibrationRecipe, "linking"
     given = {name: value for name, value in values.items() if value is not None}

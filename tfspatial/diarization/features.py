@@ -35,6 +35,12 @@ def build_voices() -> keras.Model:
     return keras.Model(audio, [sketch, gains], name="voices")
 
 
+def build_speaker_model() -> keras.Model:
+    """`(batch, samples)` at 16 kHz to the trained `SpeakerEmbedding` of every 32 ms."""
+    audio = keras.Input((None,), name="audio")
+    return keras.Model(audio, trained.load(layers.SpeakerEmbedding())(audio), name="speaker")
+
+
 @functools.cache
 def compiled(
     build: Callable[..., keras.Model], *arguments: object
@@ -42,7 +48,7 @@ def compiled(
     """Build a model once, and trace it once for every length."""
     model = build(*arguments)
     traced = tf.function(model, input_signature=[tf.TensorSpec(model.input_shape)], autograph=False)
-    return lambda audio: [output.numpy() for output in traced(audio)]
+    return lambda audio: [output.numpy() for output in keras.tree.flatten(traced(audio))]
 
 
 def voice_frames(audio: np.ndarray) -> np.ndarray:
@@ -56,6 +62,11 @@ def voice_frames(audio: np.ndarray) -> np.ndarray:
         sketch[..., 4:] *= gains[:, None] ** 2
         sketches.append(sketch[:, : length // FRAME].reshape(-1, sketch.shape[-1]))
     return np.stack(sketches, axis=1)[: -(-len(audio) // FRAME)]
+
+
+def speaker_frames(mono: np.ndarray) -> np.ndarray:
+    """The speaker embedding of each frame: `(frames, size)`."""
+    return compiled(build_speaker_model)(mono[None])[0][0]
 
 
 def block_features(audio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -102,24 +102,10 @@ def _bridged(odds: np.ndarray, comparable: np.ndarray) -> np.ndarray:
     return np.where(comparable, odds, chains)
 
 
-def link_odds(places: Sequence[Place], embeddings: np.ndarray | None = None) -> np.ndarray:
-    """The log odds that two places are one talker's, `(places, places)`.
-
-    `embeddings`, `(places, 2, dimensions)`, holds the mean speaker embedding of each half of
-    each place, or zeros. The halves show how alike one voice is in this model.
-    """
+def link_odds(places: Sequence[Place]) -> np.ndarray:
+    """The log odds that two places are one talker's, `(places, places)`."""
     pairs = pair_features(places).reshape(-1, FEATURES)
     odds = np.reshape(_network()(pairs), (len(places), -1))
     sizes = np.array([np.linalg.norm(place.fingerprint, axis=1) for place in places])
     present = sizes > 0.25 * sizes.max(axis=1, keepdims=True)
-    odds = _bridged(np.clip(odds, -_SUREST, _SUREST), present @ present.T)
-    if embeddings is not None and (known := np.abs(embeddings).max(2).min(1) > 0).sum() > 1:
-        halves = _cosines(embeddings[known].reshape(2 * known.sum(), 1, -1))
-        across = halves.reshape(known.sum(), 2, -1, 2).mean(axis=(1, 3))
-        same = np.median(np.diag(halves, 1)[::2])
-        # One voice alone must not be split, so other voices count as at least this far off.
-        gap = max(same - np.percentile(across, 20), 2 * (1 - same), 0.05)
-        odds[np.ix_(known, known)] += np.clip(
-            _SUREST * (1 - 2 * (same - across) / gap), -2 * _SUREST, _SUREST
-        )
-    return odds
+    return _bridged(np.clip(odds, -_SUREST, _SUREST), present @ present.T)

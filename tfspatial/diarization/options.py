@@ -7,7 +7,7 @@ from typing import Literal
 from tfspatial.core.errors import InputError, check_choice
 from tfspatial.core.reporting import clock
 
-Method = Literal["fingerprint", "wpe"]
+Method = Literal["fusion", "voice", "fingerprint", "wpe"]
 Score = Literal["lda", "sum", "magnitude", "delay"]
 Delay = Literal["phases", "peak"]
 
@@ -61,7 +61,7 @@ class DiarizeOptions:
     """What `diarize` does. See there for the fields."""
 
     num_speakers: int | None = None
-    method: Method = "fingerprint"
+    method: Method = "fusion"
     overlap: bool = True
     wpe: WPEOptions = WPEOptions()
 

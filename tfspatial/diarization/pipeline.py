@@ -21,7 +21,7 @@ from tfspatial.core.errors import InputError
 from tfspatial.core.reporting import Notes, Reporter
 from tfspatial.core.rttm import read_rttm, turns_of, write_rttm
 from tfspatial.core.turns import Turn
-from tfspatial.diarization import activity, tracks
+from tfspatial.diarization import activity, segmentation, tracks
 from tfspatial.diarization.calibration import Calibration
 from tfspatial.diarization.grid import FRAME_S, RATE
 from tfspatial.diarization.labels import to_turns
@@ -29,7 +29,7 @@ from tfspatial.diarization.options import DiarizeOptions, Method, WPEOptions
 from tfspatial.reports.page import ReportTarget, open_report
 
 if TYPE_CHECKING:
-    from tfspatial.diarization.fingerprint import Embedder
+    from tfspatial.diarization.embedder import Embedder
     from tfspatial.diarization.sections import Section
 
 Segments = Iterable[Sequence[Any]]
@@ -41,7 +41,7 @@ def diarize(
     sample_rate: int,
     *,
     num_speakers: int | None = None,
-    method: Method = "fingerprint",
+    method: Method = "fusion",
     segments: Segments | None = None,
     overlap: bool = True,
     embedder: "Embedder | None" = None,
@@ -49,20 +49,21 @@ def diarize(
     reporter: Reporter | None = None,
     **published: Any,
 ) -> list[Turn]:
-    """Find who spoke when, by where the sound came from.
+    """Find who spoke when, by their voices and by where the sound came from.
 
     Args:
         audio: `(samples,)`, or `(samples, mics)` from synchronous microphones.
         sample_rate: In hertz.
         num_speakers: If known. By default it is found.
-        method: `"fingerprint"`, or `"wpe"` for the published method.
+        method: `"fusion"`; `"voice"` or `"fingerprint"` to follow voices or places alone; or
+            `"wpe"` for the published method.
         segments: `(start, end)` in seconds, or turns: the sound to label, which need not be
             speech. By default speech is detected.
         overlap: Give overlapped speech both labels. `"wpe"` never does.
-        embedder: Your own speaker model, as a second score for `"fingerprint"`. It is called
+        embedder: Your own speaker model, as one more cue; not for `"wpe"`. It is called
             as `embedder(mono_clip, 16000)`, and returns a vector.
         calibration: For `"wpe"`. Default: the one fitted on simulated rooms.
-        reporter: Hears if the recording has no trace of position. By default that is logged.
+        reporter: Hears of a cue that is missing. By default that is logged.
         **published: For `"wpe"`: the fields of `WPEOptions`, such as `window_s`.
 
     Returns:
@@ -151,7 +152,7 @@ def _diarized(
     reporter: Reporter,
 ) -> list[Turn]:
     if (calibration, embedder)[options.method == "wpe"] is not None:
-        raise InputError("an embedder is for the method fingerprint, and a calibration for wpe")
+        raise InputError("a calibration is for the method wpe, and an embedder for the others")
     spans = None if segments is None else activity.as_spans(segments)
     options.check_length(seconds, spans)
     if channels > MAX_CHANNELS:
@@ -161,13 +162,20 @@ def _diarized(
     queue = SampleQueue(resampled(chunks, channels, sample_rate, RATE), channels)
     if not len(queue.peek(30 * RATE)):  # most bad samples are refused before TensorFlow loads
         return []
-    from tfspatial.diarization import fingerprint, sections, wpe
+    from tfspatial.diarization import fingerprint, fusion, sections, wpe
 
+    by_voice = options.method in ("fusion", "voice")
+    model = segmentation.load_model() if by_voice else None
+    if by_voice and not model:
+        reporter.note(
+            f"could not fetch {segmentation.REPOSITORY} from huggingface.co: found the speech with "
+            "the built-in detector, which misses more of it, and may take music for it"
+        )
     speech, samples = [], 0
 
     def watched() -> Iterator["Section"]:
         nonlocal samples
-        for section in sections.sections(queue, spans):
+        for section in sections.sections(queue, spans, model):
             reporter.progress("diarizing", section.first * FRAME_S, seconds)
             speech.append(section.speech)
             samples += len(section.audio)
@@ -178,14 +186,17 @@ def _diarized(
         labels = wpe.label_frames(watched(), count, options.wpe, calibration or Calibration.load())[
             :, None
         ]
+    elif by_voice:
+        labels = fusion.label_frames(watched(), count, embedder, spatial=options.method == "fusion")
     else:
         labels, traced = fingerprint.label_frames(watched(), count, embedder)
-        labels = labels[:, : 1 + options.overlap]
         if not traced:
             reporter.note(
                 "found no trace of position, as in headsets or dry speech: gave all one label"
             )
-    turns = to_turns(labels, np.concatenate(speech), spans, samples / RATE)
+    turns = to_turns(
+        labels[:, : 1 + options.overlap], np.concatenate(speech), spans, samples / RATE
+    )
     if not turns:
         reporter.note("found no speech")
     return turns

@@ -30,13 +30,13 @@ class CosineSimilarity:
 
     def scores(self, labels: np.ndarray) -> np.ndarray:
         """`(blocks, places)`: each block's match with each place, in standard deviations."""
-        members = _one_hot(labels)
+        members = one_hot(labels)
         sizes = np.linalg.norm(members.T @ self.prints, axis=1) + 1e-9
         return self.pairs @ members / (self.spread * sizes)
 
     def between(self, labels: np.ndarray) -> np.ndarray:
         """`(places, places)`: the mean similarity of their blocks."""
-        members = _one_hot(labels)
+        members = one_hot(labels)
         return members.T @ self.pairs @ members / (members.T @ self.apart @ members + 1)
 
 
@@ -45,7 +45,7 @@ def find_places(similarity: CosineSimilarity, at_least: int = 1) -> np.ndarray:
     labels = _seeds(similarity)
     costs = np.where(np.diff(similarity.times) > 2, _SWITCH_IN_PAUSE, _SWITCH)
     while labels.max() + 1 > at_least:
-        moved = _renumbered(best_path(similarity.scores(labels), costs[:, None] / 2))
+        moved = renumbered(best_path(similarity.scores(labels), costs[:, None] / 2))
         labels = moved if moved.max() + 1 >= at_least else labels
         means, sizes = similarity.between(labels), np.bincount(labels)
         own = np.sqrt(np.maximum(np.diag(means), 0.1 * similarity.spread))
@@ -64,7 +64,7 @@ def find_places(similarity: CosineSimilarity, at_least: int = 1) -> np.ndarray:
                 target[place], free[[place, other]], spare = other, False, spare - 1
         if free.all():
             break
-        labels = _renumbered(target[labels])
+        labels = renumbered(target[labels])
     return labels
 
 
@@ -110,14 +110,16 @@ def _seeds(similarity: CosineSimilarity) -> np.ndarray:
     # One for every 3 s of speech, and twice the most talkers if there is speech enough.
     count = max(blocks // 24, min(blocks // _WINDOW, 24))
     seeds = fcluster(linkage(sums, "ward"), count, "maxclust")
-    return _renumbered(
+    return renumbered(
         seeds[np.clip((np.arange(blocks) - _WINDOW // 2 + 1) // _HOP, 0, len(seeds) - 1)]
     )
 
 
-def _one_hot(labels: np.ndarray) -> np.ndarray:
+def one_hot(labels: np.ndarray) -> np.ndarray:
+    """`(blocks, labels)`."""
     return np.eye(labels.max() + 1, dtype=np.float32)[labels]
 
 
-def _renumbered(labels: np.ndarray) -> np.ndarray:
+def renumbered(labels: np.ndarray) -> np.ndarray:
+    """The same groups, numbered from 0 without gaps."""
     return np.unique(labels, return_inverse=True)[1]

@@ -24,7 +24,6 @@ type Score = Callable[[Tensor, Tensor], Tensor]
 _DECAY_PER_EPOCH = 0.99  # of Adam's rate
 _LAST_RATE = 0.01  # of the highest, at the cosine's end
 _WARM_SHARE, _MOST_WARM_UPDATES = 20, 100  # one update in twenty warms up
-_MUON_MOMENTUM = 0.9
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,7 @@ class Task:
         clip_norm: Of all gradients together.
         weight_decay: For the optimizers that have one.
         score_start: Report the first weights' validation loss, as the one to beat.
+        momentum: Muon's.
     """
 
     build: Callable[[], keras.Model]
@@ -52,6 +52,7 @@ class Task:
     clip_norm: float = 5.0
     weight_decay: float = 0.03
     score_start: bool = False
+    momentum: float = 0.9
 
 
 def fit(
@@ -133,4 +134,4 @@ def _optimizer(task: Task, schedule: Schedule) -> keras.optimizers.Optimizer:
     shared["weight_decay"] = task.weight_decay
     if schedule.optimizer == "adamw":
         return keras.optimizers.AdamW(cosine, **shared)
-    return keras.optimizers.Muon(cosine, momentum=_MUON_MOMENTUM, **shared)
+    return keras.optimizers.Muon(cosine, momentum=task.momentum, **shared)
