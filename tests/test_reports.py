@@ -56,7 +56,7 @@ def test_an_hour_stays_small_and_plays_where_the_talker_is(tmp_path, talk):
     soundfile.write(tmp_path / "out.wav", speech, 4000)
     chunks = (np.c_[part, part] for part in np.array_split(speech, 100))
     section = sections.extraction(
-        chunks, ["a", "b"], np.eye(3)[:2] / 10, (40, None), tmp_path / "out.wav", []
+        chunks, 4000, ["a", "b"], np.eye(3)[:2] / 10, (40, None), tmp_path / "out.wav", []
     )
     tfspatial.Report(tmp_path / "page.html").add(section)
     assert (tmp_path / "page.html").stat().st_size < 1e6

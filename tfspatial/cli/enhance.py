@@ -61,8 +61,9 @@ def enhance(
         **timing(sync, offsets),
         **shared.reading(raw),
         **shared.writing(rate, depth, bit_rate),
-        **({} if any(map(is_corpus, inputs)) else {"once": True}),
     )
+    if not any(map(is_corpus, inputs)):
+        job = functools.partial(job, once=True)
     shared.run_job(
         job, inputs, output, force=force, scheduler=scheduler, report=report, format=format
     )

@@ -10,7 +10,7 @@ import numpy as np
 def summed[Item](items: Sequence[Item], labels: np.ndarray) -> list[Item]:
     """The sum of each label's items."""
     groups = (np.flatnonzero(labels == label) for label in range(labels.max() + 1))
-    return [functools.reduce(operator.add, (items[k] for k in group)) for group in groups]
+    return [functools.reduce(operator.add, (items[k] for k in group.tolist())) for group in groups]
 
 
 def cluster(
