@@ -27,7 +27,7 @@ _SWITCH, _SWITCH_IN_PAUSE, _SWITCH_AT_CHANGE = 6.0, 2.0, 0.4  # costs; the last 
 _ANY_PLACE, _USUAL_PLACE = 0.5, 1.5  # weights of a talker's log share at a place; more if still
 # Log odds of one person, from what only a shared section shows.
 _LOCAL_ODDS, _LOCAL_BLOCKS = 0.6, 12.0
-_SEATED_ODDS = 5.0
+_SEATED_ODDS, _SEAT_ODDS = 5.0, 6.0
 _SAME_CHANNEL_ODDS, _CHANNEL_ODDS, _CHANNELS_APART = 2.0, 14.0, (0.7, 1.1)
 _OWN_CHANNEL = 0.85  # of the level is on one channel, if that is the talker's own
 _OVERLAP, _OVERLAP_BY_PLACE = 0.5, 0.06  # chances of it: enough alone, and where places show it
@@ -97,11 +97,12 @@ class SectionCues:
         votes = np.sum(sure * (2 * shares @ shares.transpose(0, 2, 1) - 1), axis=0)
         odds = _LOCAL_ODDS * np.tanh(votes)
 
-        # Two places that are each returned to, in turn, are two seats.
+        # Two places that are each returned to, in turn, are two seats, and a seat is one person's.
         returned = _returns(self.places)
         at = members.T @ one_hot(self.places) / members.sum(axis=0)[:, None]
         seated = (np.minimum(returned, returned.T) > 0).astype(np.float32)
         odds -= _SEATED_ODDS * self.traced * (1 - at @ at.T) * (at @ seated @ at.T)
+        odds += _SEAT_ODDS * self.traced * self.still * (at * seated.any(axis=1)) @ at.T
 
         # A channel that only begins or ends is a device that came or went.
         balance = members.T @ self.balance / members.sum(axis=0)[:, None]
