@@ -1,0 +1,1 @@
+"""A track for each person: it joins the diarizer and the enhancer."""
