@@ -4,11 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from tfspatial.core.errors import InputError
 from tfspatial.diarization.grid import FRAME_S, runs
 
 Span = tuple[float, float]
+_LIKELY_IF_DETECTED, _LIKELY = 0.25, 0.7
+_AUDIBLE, _AUDIBLE_FRAMES = 2.0, 5  # times the noise's power, which undetected speech must have
+_CERTAIN, _TOGETHER = 0.92, 1.38  # a run needs this mean chance; or with its detected share, this
 _GAP_S = 0.2  # shorter silences lie inside a word
 
 
@@ -23,6 +27,20 @@ def detect(voices: np.ndarray) -> np.ndarray:
     sure = (share > 0.35) & (snr > 1) & (periodic > 0.25)
     for start, end in runs(speech):
         speech[start:end] = sure[start:end].sum() >= 3
+    return speech
+
+
+def agreed(chance: np.ndarray, voices: np.ndarray) -> np.ndarray:
+    """Which frames hold speech, by the segmentation model's `chance` and by `detect`.
+
+    The first knows speech from music and breath. The second has the sharper edges in a noisy room.
+    """
+    detected, over_noise = detect(voices), np.max(voices[..., 1] / (voices[..., 0] + 1e-30), axis=1)
+    audible = uniform_filter1d(np.minimum(over_noise, 2 * _AUDIBLE), _AUDIBLE_FRAMES) > _AUDIBLE
+    speech = np.where(detected, chance > _LIKELY_IF_DETECTED, audible & (chance > _LIKELY))
+    for start, end in runs(speech):
+        sure, share = chance[start:end].mean(), detected[start:end].mean()
+        speech[start:end] = sure > _CERTAIN or sure + share > _TOGETHER
     return speech
 
 

@@ -8,7 +8,6 @@ from scipy.special import softmax
 
 from tfspatial.core.viterbi import best_path
 from tfspatial.diarization import features
-from tfspatial.diarization.activity import detect
 from tfspatial.diarization.channels import downmix, speech_levels
 from tfspatial.diarization.places import find_places, one_hot, renumbered, second_places
 from tfspatial.diarization.sections import Section, SpeechBlocks, trace
@@ -17,7 +16,6 @@ from tfspatial.diarization.talkers import Talker, merges, same_person
 _TRACE = 0.055, 0.085  # from none to a full one
 _STILL = 0.4, 0.8  # likewise, the share of the speech at places that are returned to
 _SEED_WINDOW, _SEED_HOP, _SEED_BLOCKS = 10, 3, 24  # a seed for every 3 s of speech
-_SPOKEN = 0.5  # the chance of speech from which a frame's voice counts
 _GUARD = 6  # blocks this close are alike in their words too, whoever spoke
 # What each cue adds to a block's score for a talker.
 _BY_VOICE, _BY_PLACE, _BY_CHANNEL = 6.0, 1.0, 6.0
@@ -28,9 +26,10 @@ _ANY_PLACE, _USUAL_PLACE = 0.5, 1.5  # weights of a talker's log share at a plac
 # Log odds of one person, from what only a shared section shows.
 _LOCAL_ODDS, _LOCAL_BLOCKS = 0.6, 12.0
 _SEATED_ODDS, _SEAT_ODDS = 5.0, 6.0
-_SAME_CHANNEL_ODDS, _CHANNEL_ODDS, _CHANNELS_APART = 2.0, 14.0, (0.7, 1.1)
+_SAME_CHANNEL_ODDS, _CHANNEL_ODDS, _CHANNELS_APART = 8.0, 20.0, (0.7, 1.1)
 _OWN_CHANNEL = 0.85  # of the level is on one channel, if that is the talker's own
-_OVERLAP, _OVERLAP_BY_PLACE = 0.5, 0.06  # chances of it: enough alone, and where places show it
+# Chances of overlap: enough alone, without a trace of position and with one; and if places show it.
+_OVERLAP, _OVERLAP_BY_PLACE = (0.5, 0.62), 0.06
 _WHOSE = 0.25  # from a local speaker's summed scores to the log chance that they are a talker
 _BY_NEARNESS, _NEAR_BLOCKS = 3e-4, 30
 _FEWEST_SEEDS = 12  # if there is a window for each
@@ -54,11 +53,9 @@ class SectionCues:
         count = len(blocks.times)
         self.overlap = blocks.pooled(found.overlap) if found else np.zeros(count, np.float32)
         self.local = blocks.pooled(found.local) if found else np.zeros((count, 0, 3), np.float32)
-        # Segments that a user gives may hold pauses, or no speech at all.
-        spoken = section.speech & (found.speech > _SPOKEN if found else detect(section.voices))
-        self.alone = (1 - self.overlap) * blocks.pooled(spoken.astype(np.float32))
+        self.alone = (1 - self.overlap) * blocks.pooled(section.spoken.astype(np.float32))
         frames = features.speaker_frames(downmix(section.audio, section.voices))
-        voices = blocks.pooled(frames * spoken[:, None]) * (1 - self.overlap[:, None])
+        voices = blocks.pooled(frames * section.spoken[:, None]) * (1 - self.overlap[:, None])
         self.voices = voices / (np.sqrt(np.sum(voices**2) / count) + 1e-20)
         levels = blocks.pooled(speech_levels(section.voices)) * spatial
         self.balance = levels / (levels.sum(axis=1, keepdims=True) + 1e-3)
@@ -124,7 +121,8 @@ class SectionCues:
         near = _BY_NEARNESS * np.exp(-distance / _NEAR_BLOCKS) @ one_hot(labels)
         others = np.where(one_hot(labels), -1, local @ whose + near).argmax(axis=1)
         shown = (by_place >= 0) & (self.overlap > _OVERLAP_BY_PLACE)
-        return np.where(shown, by_place, np.where(self.overlap > _OVERLAP, others, -1))
+        likely = self.overlap > np.interp(self.traced, (0, 1), _OVERLAP)
+        return np.where(shown, by_place, np.where(likely, others, -1))
 
     def _seeds(self, least: int) -> np.ndarray:
         """Ward's clusters of short windows, cut up further by place and by channel."""

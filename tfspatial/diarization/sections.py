@@ -16,7 +16,6 @@ from tfspatial.diarization.segmentation import Model, Segmentation
 
 SECTION = 930 * BLOCK  # about 119 s
 TRACE = 0.06  # blocks from one place are more alike than this; dry speech gives about 0.03
-_SPEECH = 0.5  # the segmentation's chance of it
 _PER_BLOCK = BLOCK // FRAME
 _PITCH_EDGES = np.linspace(np.log(60), np.log(410), 25)
 
@@ -29,6 +28,7 @@ class Section:
     audio: np.ndarray
     voices: np.ndarray
     speech: np.ndarray
+    spoken: np.ndarray  # segments that a user gives may hold pauses, or no speech at all
     segmentation: Segmentation | None = None
 
 
@@ -41,11 +41,9 @@ def sections(
         audio = queue.take(SECTION if available == SECTION * 3 // 2 else available)
         voices = features.voice_frames(audio)
         found = Segmentation.of(downmix(audio, voices), model) if model else None
-        if segments is not None:
-            speech = activity.covered(segments, first, len(voices))
-        else:
-            speech = found.speech > _SPEECH if found else activity.detect(voices)
-        yield Section(first, audio, voices, speech, found)
+        spoken = activity.agreed(found.speech, voices) if found else activity.detect(voices)
+        speech = spoken if segments is None else activity.covered(segments, first, len(voices))
+        yield Section(first, audio, voices, speech, speech & spoken, found)
         first += len(voices)
 
 
