@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tfspatial.core.errors import InputError
     from tfspatial.core.reporting import Notes, Reporter
     from tfspatial.core.rttm import read_rttm, write_rttm
+    from tfspatial.core.turn_files import write_turns
     from tfspatial.core.turns import Turn
     from tfspatial.corpus.runner import process_corpus
     from tfspatial.diarization.calibrate import calibrate, simulated_meetings
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from tfspatial.extraction.region import Region
     from tfspatial.extraction.training.fit import train_extractor
     from tfspatial.reports.page import Report
+    from tfspatial.separation.pipeline import Separated, separate, separate_files
     from tfspatial.training.losses import si_sdr, snr_loss
     from tfspatial.training.schedule import Schedule
 
@@ -75,6 +77,7 @@ _HOMES = {
     "Report": "reports.page",
     "Reporter": "core.reporting",
     "Schedule": "training.schedule",
+    "Separated": "separation.pipeline",
     "Size": "extraction.options",
     "Turn": "core.turns",
     "WPEOptions": "diarization.options",
@@ -111,12 +114,15 @@ _HOMES = {
     "read_audio": "audio.reader",
     "read_rttm": "core.rttm",
     "same_place": "diarization.wpe",
+    "separate": "separation.pipeline",
+    "separate_files": "separation.pipeline",
     "si_sdr": "training.losses",
     "simulated_meetings": "diarization.calibrate",
     "snr_loss": "training.losses",
     "sync_files": "audio.sync.files",
     "train_extractor": "extraction.training.fit",
     "write_rttm": "core.rttm",
+    "write_turns": "core.turn_files",
 }
 __all__ = sorted([*_MODULES, *_HOMES])
 

@@ -25,6 +25,27 @@ def check_writable(
     Encoding.choose(path, sample_rate, channels, writing or WriteOptions())
 
 
+def chosen_encoding(
+    path: Path, sample_rate: int, channels: int, writing: WriteOptions, reporter: Reporter | None
+) -> Encoding:
+    """`Encoding.choose`, with a remark if the format lacks the rate."""
+    encoding = Encoding.choose(path, sample_rate, channels, writing)
+    if reporter and (rate := encoding.sample_rate) != (writing.sample_rate or sample_rate):
+        reporter.note(f"{path.suffix} cannot hold {sample_rate} Hz: writing {path} at {rate} Hz")
+    return encoding
+
+
+def unclipped_gain(
+    peak: float, encoding: Encoding, name: object, reporter: Reporter | None
+) -> float:
+    """The gain, of at most 1, at which `peak` fits. A remark says that `name` was turned down."""
+    ceiling = _CEILING if encoding.format.depths else _LOSSY_CEILING
+    gain = ceiling / peak if peak > ceiling and encoding.depth != "float" else 1.0
+    if reporter and 0 < gain < 0.99:
+        reporter.note(f"turned {name} down by {-20 * np.log10(gain):.1f} dB, or it would clip")
+    return gain
+
+
 def write_audio(
     path: Path,
     chunks: Iterable[np.ndarray],
@@ -40,11 +61,8 @@ def write_audio(
     Unless `writing` gives a depth, a WAV has 24 bits, or floats if it is very faint or `exact`.
     Floats are never scaled.
     """
-    writing = writing or WriteOptions()
-    encoding = Encoding.choose(path, sample_rate, channels, writing)
+    encoding = chosen_encoding(path, sample_rate, channels, writing or WriteOptions(), reporter)
     rate, depths = encoding.sample_rate, encoding.format.depths
-    if reporter and rate != (writing.sample_rate or sample_rate):
-        reporter.note(f"{path.suffix} cannot hold {sample_rate} Hz: writing {path} at {rate} Hz")
     shaped = (np.ascontiguousarray(chunk, np.float32).reshape(-1, channels) for chunk in chunks)
     with atomic_path(path) as partial, (partial.parent / "samples").open("w+b") as spool:
         peak = 0.0
@@ -55,10 +73,7 @@ def write_audio(
             raise FloatingPointError(f"the audio for {path} is not finite")
         if not encoding.depth and "float" in depths and (exact or 0 < peak < _FAINT):
             encoding = replace(encoding, depth="float")
-        ceiling = np.inf if encoding.depth == "float" else _CEILING if depths else _LOSSY_CEILING
-        gain = ceiling / peak if peak > ceiling else 1.0
-        if reporter and gain < 0.99:
-            reporter.note(f"turned {path} down by {-20 * np.log10(gain):.1f} dB, or it would clip")
+        gain = unclipped_gain(peak, encoding, path, reporter)
         large = spool.tell() > _LARGEST_WAV
         spool.seek(0)
         blocks = iter(lambda: spool.read(4 * CHUNK * channels), b"")

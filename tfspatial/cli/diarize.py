@@ -9,6 +9,7 @@ import typer
 from tfspatial.cli import shared
 from tfspatial.cli.sync import Offsets, Sync, timing
 from tfspatial.core.errors import InputError
+from tfspatial.core.turn_files import SUFFIXES, TurnFormat
 from tfspatial.diarization.options import Delay, DiarizeOptions, Method, Score, WPEOptions
 
 
@@ -19,7 +20,11 @@ def _published(text: str) -> Any:
 def diarize(
     inputs: shared.Inputs,
     output: shared.Output,
-    speakers: Annotated[int | None, typer.Option(help="How many, if known.")] = None,
+    speakers: shared.Speakers = None,
+    names: shared.Names = None,
+    format: Annotated[
+        TurnFormat | None, typer.Option(help="Of the turns. Default: rttm, or vtt for a .vtt.")
+    ] = None,
     method: Annotated[
         Method, typer.Option(help="Voice and place, one of the two, or the paper's wpe.")
     ] = "fusion",
@@ -43,7 +48,7 @@ def diarize(
     piece_s: Annotated[float | None, _published("Diarize independent pieces.")] = None,
     calibration: Annotated[Path | None, _published("A file from calibrate.")] = None,
 ) -> None:
-    """Find who spoke when, by their voice and where they are, and write an RTTM."""
+    """Find who spoke when, by their voice and where they are, and write the turns."""
     from tfspatial.corpus.items import is_corpus
     from tfspatial.diarization.calibration import Calibration
     from tfspatial.diarization.pipeline import diarize_files
@@ -55,6 +60,8 @@ def diarize(
         diarize_files,
         options=DiarizeOptions(speakers, method, overlap, published),
         segments=segments and segments.absolute(),
+        names=shared.parse_names(names),
+        format=format,
         tracks_folder=tracks,
         calibration=Calibration.load(calibration) if calibration else None,
         channels=shared.parse_channels(channels),
@@ -62,6 +69,7 @@ def diarize(
         **shared.reading(raw),
         **shared.writing(rate, depth),
     )
+    suffix = SUFFIXES[format or "rttm"]
     shared.run_job(
-        job, inputs, output, force=force, scheduler=scheduler, report=report, suffix=".rttm"
+        job, inputs, output, force=force, scheduler=scheduler, report=report, suffix=suffix
     )

@@ -25,9 +25,7 @@ def enhance(
     loudness: shared.Loudness = None,
     strength: shared.Strength = None,
     model: shared.Enhancer = None,
-    array: Annotated[
-        str | None, typer.Option(metavar="PRESET", help="Take only this USB array's raw channels.")
-    ] = None,
+    array: shared.Preset = None,
     channels: shared.Channels = None,
     sync: Sync = True,
     offsets: Offsets = None,

@@ -10,6 +10,7 @@ import typer
 from tfspatial.audio import options as audio
 from tfspatial.cli.terminal import TerminalReporter
 from tfspatial.core.errors import InputError
+from tfspatial.core.names import given_names
 from tfspatial.enhancement import options
 
 
@@ -35,9 +36,16 @@ Raw = Annotated[
 Rate = Annotated[int | None, _written("--sample-rate", "In hertz. Default: the input's.")]
 Depth = Annotated[audio.Depth | None, _written("--depth", "Of WAV, FLAC or AIFF. Default: 24.")]
 BitRate = Annotated[int | None, _written("--bit-rate", "In kbit/s, of MP3, M4A or Opus.")]
-Format = Annotated[
-    Literal["wav", "flac", "aiff", "ogg", "opus", "mp3", "m4a"] | None,
-    _written("--format", "Of a corpus's outputs. Default: wav."),
+_Suffix = Literal["wav", "flac", "aiff", "ogg", "opus", "mp3", "m4a"]
+Format = Annotated[_Suffix | None, _written("--format", "Of a corpus's outputs. Default: wav.")]
+TrackFormat = Annotated[_Suffix, _written("--format", "Of the tracks.")]
+Speakers = Annotated[int | None, typer.Option(help="How many, if known.")]
+Names = Annotated[
+    str | None,
+    typer.Option(help="Ann,Bob in the order in which they first speak, or talker2=Bob."),
+]
+Preset = Annotated[
+    str | None, typer.Option(metavar="PRESET", help="Take only this USB array's raw channels.")
 ]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Also write a page with players and plots.")
@@ -103,6 +111,22 @@ def parse_channels(text: str | None) -> list[int] | None:
             raise InputError(f"cannot read --channels {text!r}: write it like 0,2 or 1-4")
         channels |= dict.fromkeys(span)
     return list(channels)
+
+
+def parse_names(text: str | None) -> list[str] | dict[str, str] | None:
+    """`"Ann, Bob"` as a list, and `"talker2=Bob"` as a dict."""
+    if text is None:
+        return None
+    parts = [[side.strip() for side in part.split("=", 1)] for part in text.split(",")]
+    names: list[str] | dict[str, str] = [part[0] for part in parts]
+    if "=" in text:
+        names = {part[0]: part[1] for part in parts if len(part) == 2}
+        if len(names) < len(parts):
+            raise InputError(
+                f"cannot read --names {text!r}: write Ann,Bob or talker1=Ann,talker2=Bob"
+            )
+    given_names(names)
+    return names
 
 
 def run_job(

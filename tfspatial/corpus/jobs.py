@@ -30,24 +30,25 @@ def _takes_region(job: functools.partial[Any]) -> bool:
 
 
 def checked_items(items: list[Item], job: functools.partial[Any], reporter: Reporter) -> list[Item]:
-    """Refuse a job that suits no row, and give an error to each that has no segments."""
+    """Refuse a job that suits no row, and give an error to each that the job's RTTM lacks."""
     cues = sorted({name for item in items for name, _ in item.row.cues})
     if cues and not _takes_region(job):
         reporter.note(f"ignored {' and '.join(cues)}: only extract takes a region")
     elif _takes_region(job) and not job.keywords.get("region") and "azimuth_deg" not in cues:
         raise InputError("the direction is missing: give --azimuth, or a column azimuth_deg")
 
-    if (segments := job.keywords.get("segments")) is None:
+    kind = "turns" if _takes(job, "turns") else "segments"
+    if (segments := job.keywords.get(kind)) is None:
         return items
     if not isinstance(segments, str | os.PathLike):
         if len(items) > 1:
-            raise InputError("those segments are of one recording: give an RTTM with file ids")
+            raise InputError(f"those {kind} are of one recording: give an RTTM with file ids")
         return items
     known, uses = read_rttm(segments), Counter(item.file_id for item in items)
 
     def checked(item: Item) -> Item:
         if item.file_id not in known:
-            error = f"{segments} has no segments of {item.file_id}: add them, or check the file ids"
+            error = f"{segments} has no {kind} of {item.file_id}: add them, or check the file ids"
         elif uses[item.file_id] > 1:
             error = f"several recordings are called {item.file_id}: give ids in a manifest"
         else:

@@ -3,12 +3,9 @@
 import gzip
 import json
 import zlib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from tfspatial.audio.reader import AudioFile
-from tfspatial.core.atomic import atomic_path
 from tfspatial.core.errors import InputError
 from tfspatial.core.reporting import Reporter
 from tfspatial.core.text import read_text
@@ -76,24 +73,3 @@ def _row(record: Any, number: int, manifest: Path) -> Row:
     inputs = tuple(toolkit_path(place, manifest) for place in places)
     channels = None if picked == tuple(range(len(held))) else picked
     return Row(inputs, name, name, channels=channels, synchronous=len(inputs) > 1, error=error)
-
-
-def write(path: Path, files: Mapping[str, Path]) -> None:
-    """List `files` as recordings, in the form that the suffixes of `path` ask for."""
-    records = [_record(name, AudioFile.open(file)) for name, file in files.items()]
-    lines = records if ".jsonl" in path.name.lower() else [records]
-    data = "".join(f"{json.dumps(line)}\n" for line in lines).encode()
-    with atomic_path(path) as partial:
-        partial.write_bytes(gzip.compress(data, mtime=0) if path.suffix.lower() == ".gz" else data)
-
-
-def _record(name: str, file: AudioFile) -> dict[str, Any]:
-    channels, samples = list(range(file.channels)), sum(map(len, file.chunks()))
-    return {
-        "id": name,
-        "sources": [{"type": "file", "channels": channels, "source": str(file.path)}],
-        "sampling_rate": file.sample_rate,
-        "num_samples": samples,
-        "duration": samples / file.sample_rate,
-        "channel_ids": channels,
-    }

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from tfspatial.audio.lhotse import write_recordings
 from tfspatial.core.errors import InputError
 from tfspatial.core.reporting import Reporter
 from tfspatial.corpus import kaldi, lhotse, table
@@ -22,7 +23,7 @@ class Kind(NamedTuple):
 _KINDS = (
     Kind((".csv", ".tsv", ".txt", ".lst", ".list"), table.read),
     Kind((".scp",), kaldi.read, kaldi.write),
-    Kind((".jsonl", ".jsonl.gz", ".json", ".json.gz"), lhotse.read, lhotse.write),
+    Kind((".jsonl", ".jsonl.gz", ".json", ".json.gz"), lhotse.read, write_recordings),
 )
 
 

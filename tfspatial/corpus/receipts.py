@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfspatial.audio.reader import SUFFIXES, AudioFile
-from tfspatial.core.atomic import atomic_path, claimed
+from tfspatial.core.atomic import atomic_path, claimed, is_empty_folder
 from tfspatial.core.errors import InputError
 from tfspatial.core.reporting import Reporter
 from tfspatial.corpus.request import File, Request
@@ -29,8 +29,8 @@ def _paths(folder: Path, name: Path) -> tuple[Path, Path]:
 
 
 def has_receipt(folder: Path, name: Path) -> bool:
-    """Whether a run made, or began to make, the output `name` in `folder`."""
-    return any(path.exists() for path in _paths(folder, name))
+    """Whether a run made, or began to make, `name` in `folder`, or a folder that holds it."""
+    return any(path.exists() for x in (name, *name.parents[:-1]) for path in _paths(folder, x))
 
 
 def make_once(
@@ -53,7 +53,7 @@ def make_once(
         earlier, now = _load(receipt, output, function), File.at(output)
         intact = earlier is not None and earlier.output.is_now(now)
         killed = mark.exists() or (receipt.exists() and not earlier)
-        guarded, needed = output.exists() and not force, True
+        guarded, needed = output.exists() and not is_empty_folder(output) and not force, True
         if guarded and earlier and (intact or not killed):
             if needed := not _is_done(earlier, request, now, intact):
                 _check_replaceable(earlier, request, output, intact)
@@ -63,6 +63,11 @@ def make_once(
             raise _exists(output)
 
         request = request.hashed(earlier and earlier.request)  # before the job reads the files
+        if guarded and not intact and output.is_dir():  # it may hold its own path: no comparing
+            if not killed:
+                raise _exists(output)
+            reporter.note(f"kept the folder that was there as {_set_aside(output).name}")
+            guarded = False
         if guarded and not intact:
             # A killed run may have finished it and left no receipt: making it again tells.
             make(again := scratch / output.name, False)

@@ -8,11 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tfspatial.core import bundle
+
 _A_FILE = "file"  # in place of an option's path: the file's content is what counts
 
 
 class File(NamedTuple):
-    """A file as it was. The receipts of version 0.1 have no digest."""
+    """A file or a bundle, as it was. The receipts of version 0.1 have no digest."""
 
     path: str
     size: int = -1
@@ -24,7 +26,9 @@ class File(NamedTuple):
         """As it is now, without reading it."""
         if not path.exists():
             return cls(str(path.resolve()))
-        return cls(str(path.resolve()), (status := path.stat()).st_size, status.st_mtime_ns)
+        found = [file.stat() for file in bundle.members(path) or [path]]
+        size, mtime_ns = sum(x.st_size for x in found), sum(x.st_mtime_ns for x in found)
+        return cls(str(path.resolve()), size, mtime_ns)
 
     def hashed(self, known: Sequence[File] = ()) -> File:
         """With its digest, which is taken from `known` if the file has not been touched since."""
@@ -42,10 +46,9 @@ class File(NamedTuple):
 
 @functools.lru_cache(maxsize=256)  # many rows may be parts of one long file
 def _digest(file: File) -> str | None:
-    if not Path(file.path).is_file():
-        return None
-    with open(file.path, "rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()
+    if files := bundle.members(path := Path(file.path)):
+        return hashlib.sha256("".join(map(bundle.digest, files)).encode()).hexdigest()
+    return bundle.digest(path) if path.is_file() else None
 
 
 class Request(NamedTuple):

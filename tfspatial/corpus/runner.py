@@ -53,7 +53,7 @@ def process_corpus(
             region and id reach it as `reading`, `region` and `file_id`, if it has those keywords.
         sources: Folders, in which each sound file or take is a recording, and manifests.
         output: The folder to write into.
-        suffix: Of the outputs.
+        suffix: Of the outputs. For `separate_files`, whose outputs are folders, `".tracks"`.
         cues: For a job whose `region` is `None`: fields of a `Region`, for rows that lack them.
         force: Do everything again, and replace files that this job did not write.
         scheduler: The address of a Dask scheduler whose workers see the same paths.

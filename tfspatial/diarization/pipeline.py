@@ -18,8 +18,10 @@ from tfspatial.audio.sync.offsets import Offsets, offset_files
 from tfspatial.core.atomic import claimed_file
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.errors import InputError
+from tfspatial.core.names import Names, given_names, named
 from tfspatial.core.reporting import Notes, Reporter
-from tfspatial.core.rttm import read_rttm, turns_of, write_rttm
+from tfspatial.core.rttm import read_rttm, turns_of
+from tfspatial.core.turn_files import TurnFormat, format_of, write_turns
 from tfspatial.core.turns import Turn
 from tfspatial.diarization import activity, segmentation, tracks
 from tfspatial.diarization.calibration import Calibration
@@ -43,6 +45,7 @@ def diarize(
     num_speakers: int | None = None,
     method: Method = "fusion",
     segments: Segments | None = None,
+    names: Names = None,
     overlap: bool = True,
     embedder: "Embedder | None" = None,
     calibration: Calibration | None = None,
@@ -59,6 +62,7 @@ def diarize(
             `"wpe"` for the published method.
         segments: `(start, end)` in seconds, or turns: the sound to label, which need not be
             speech. By default speech is detected.
+        names: For the speakers: a list in the order in which they first speak, or a dict by label.
         overlap: Give overlapped speech both labels. `"wpe"` never does.
         embedder: Your own speaker model, as one more cue; not for `"wpe"`. It is called
             as `embedder(mono_clip, 16000)`, and returns a vector.
@@ -67,16 +71,18 @@ def diarize(
         **published: For `"wpe"`: the fields of `WPEOptions`, such as `window_s`.
 
     Returns:
-        Turns in order of their start, with speakers `talker1`, `talker2` and so on.
+        Turns in order of their start, with speakers `talker1`, `talker2` and so on, or `names`.
 
     Raises:
         InputError: If the audio or an option cannot be used.
     """
     options = DiarizeOptions(num_speakers, method, overlap, WPEOptions(**published))
-    signal = as_audio(audio, sample_rate)
+    signal, reporter = as_audio(audio, sample_rate), reporter or Reporter()
+    given_names(names)
     chunks = (signal[start : start + (1 << 20)] for start in range(0, len(signal), 1 << 20))
     source = chunks, signal.shape[1], int(sample_rate), len(signal) / sample_rate
-    return _diarized(*source, options, segments, embedder, calibration, reporter or Reporter())
+    turns = _diarized(*source, options, segments, embedder, calibration, reporter)
+    return named(turns, names, reporter)
 
 
 def diarize_files(
@@ -85,6 +91,8 @@ def diarize_files(
     options: DiarizeOptions | None = None,
     *,
     segments: Segments | str | os.PathLike[str] | None = None,
+    names: Names = None,
+    format: TurnFormat | None = None,
     tracks_folder: str | os.PathLike[str] | None = None,
     embedder: "Embedder | None" = None,
     calibration: Calibration | None = None,
@@ -100,9 +108,10 @@ def diarize_files(
 ) -> list[Turn]:
     """Diarize one recording of any length, from one file or one file a device, into an RTTM.
 
-    `segments` may also name an RTTM file. `tracks_folder` gets each talker's turns as audio,
-    written as `writing` says. `file_id` names the recording in both RTTMs; by default it is the
-    file's name. The other arguments are those of `diarize` and of `enhance_files`.
+    `segments` may also name an RTTM file. `format` is that of `write_turns`. `tracks_folder` gets
+    each talker's turns as audio, written as `writing` says. `file_id` names the recording in both
+    RTTMs; by default it is the file's name. The other arguments are those of `diarize` and of
+    `enhance_files`.
     """
     reporter, output = Notes(reporter or Reporter()), Path(output)
     options, recording = options or DiarizeOptions(), Recording.open(inputs, channels, reading)
@@ -119,25 +128,35 @@ def diarize_files(
         raise InputError("an RTTM has no rate or depth: drop those options, or add --tracks")
     with contextlib.ExitStack() as claims:
         claims.enter_context(claimed_file(output, sources, force=force))
-        if output.suffix.lower() not in (".rttm", ".txt"):
-            raise InputError(f"cannot write {output}: end its name in .rttm")
+        format, known = format_of(output, format), given_names(names)
         if tracks_folder is not None:
-            tracks_at = Path(tracks_folder), output.stem
+            tracks_at = Path(tracks_folder), output.stem, known
             claims.enter_context(tracks.claimed_tracks(*tracks_at, sources, writing, force=force))
         page = claims.enter_context(open_report(report, sources, force=force))
         recording = line_up(recording, reporter, sync=sync, offsets=offsets)
-        source = recording.chunks(reporter), len(recording.channel_names), recording.sample_rate
-        turns = _diarized(
-            *source, recording.part_s, options, segments, embedder, calibration, reporter
-        )
+        turns = diarize_recording(recording, options, reporter, segments, embedder, calibration)
+        turns = named(turns, names, reporter)
         if tracks_folder is not None:
             tracks.write_tracks(recording, turns, *tracks_at, writing, reporter)
-        write_rttm(output, turns, file_id)
+        write_turns(output, turns, format, file_id=file_id)
         if page:
             from tfspatial.reports import sections
 
             page.add(sections.diarization(recording, turns, output, reporter.lines))
     return turns
+
+
+def diarize_recording(
+    recording: Recording,
+    options: DiarizeOptions,
+    reporter: Reporter,
+    segments: Segments | None = None,
+    embedder: "Embedder | None" = None,
+    calibration: Calibration | None = None,
+) -> list[Turn]:
+    """The turns of a recording whose files are lined up."""
+    source = recording.chunks(reporter), len(recording.channel_names), recording.sample_rate
+    return _diarized(*source, recording.part_s, options, segments, embedder, calibration, reporter)
 
 
 def _diarized(

@@ -79,11 +79,7 @@ def enhance(
         method, dereverb, postfilter, DMLOptions(**fitting), level, loudness_lufs, strength_db
     )
     _check_model(model, options)
-    signal = as_audio(audio, sample_rate)
-    channels = range(signal.shape[1]) if array is None else _raw_channels(array, signal.shape[1])
-    signal = signal if array is None else signal[:, channels]
-    _check_size(len(channels), sample_rate)
-    names = [f"channel {k}" for k in channels]
+    signal, names = pick_microphones(audio, sample_rate, array)
     queue, rate = SampleQueue([signal], len(names)), int(sample_rate)
     seconds = len(signal) / rate
     speech = _enhanced(queue, rate, names, seconds, options, model, reporter or Reporter())
@@ -127,10 +123,8 @@ def enhance_files(
         reporter: Hears of what was found, and of the progress.
     """
     reporter, output = Notes(reporter or Reporter()), Path(output)
-    options, recording = (
-        options or EnhanceOptions(),
-        _open_recording(inputs, channels, array, reading),
-    )
+    options = options or EnhanceOptions()
+    recording = open_recording(inputs, channels, array, reading)
     _check_model(model, options)
     sources = [*recording.paths, *offset_files(offsets)]
     with (
@@ -140,8 +134,7 @@ def enhance_files(
         check_writable(output, recording.sample_rate, 1, writing)
         recording = line_up(recording, reporter, sync=sync, offsets=offsets)
         rate, names = recording.sample_rate, recording.channel_names
-        queue = SampleQueue(recording.chunks(reporter), len(names))
-        queue.peek(_CHECKED_SAMPLES // len(names))
+        queue = checked_queue(recording, reporter)
         speech = _enhanced(queue, rate, names, recording.part_s, options, model, reporter, once)
         write_audio(output, speech, rate, writing=writing, reporter=reporter)
         if page:
@@ -150,7 +143,24 @@ def enhance_files(
             page.add(sections.enhancement(recording, output, reporter.lines))
 
 
-def _open_recording(
+def pick_microphones(
+    audio: ArrayLike, sample_rate: int, array: ArrayInput | None
+) -> tuple[np.ndarray, list[str]]:
+    """Check an array of audio, and refuse too many channels. Gives the microphones, and names."""
+    signal = as_audio(audio, sample_rate)
+    channels = range(signal.shape[1]) if array is None else _raw_channels(array, signal.shape[1])
+    _check_size(len(channels), sample_rate)
+    return signal if array is None else signal[:, channels], [f"channel {k}" for k in channels]
+
+
+def checked_queue(recording: Recording, reporter: Reporter | None) -> SampleQueue:
+    """The recording's samples, of which the first have been read, and so checked."""
+    queue = SampleQueue(recording.chunks(reporter), width := len(recording.channel_names))
+    queue.peek(_CHECKED_SAMPLES // width)
+    return queue
+
+
+def open_recording(
     inputs: Inputs,
     channels: Sequence[int] | None,
     array: ArrayInput | None,

@@ -13,6 +13,7 @@ from tfspatial.core.arrays import ArrayInput, load_array
 from tfspatial.core.turns import Turn
 
 _TOP_HZ, _RANGE_DB = 8000, 70
+_LONGEST_NAME = 24
 
 
 def _figure(width: float, height: float) -> Figure:
@@ -139,7 +140,8 @@ def timeline(turns: Sequence[Turn], end_s: float | None = None) -> Figure:
     for row, speaker in enumerate(speakers):
         spans = [(turn.start, turn.end - turn.start) for turn in turns if turn.speaker == speaker]
         axes.broken_barh(spans, (row - 0.4, 0.8), facecolor=f"C{row}")
-    axes.set_yticks(range(len(speakers)), speakers, parse_math=False)
+    labels = [str(name)[:_LONGEST_NAME] for name in speakers]
+    axes.set_yticks(range(len(speakers)), labels, parse_math=False)
     axes.set(xlim=(0, end_s), ylim=(len(speakers) - 0.4, -0.6))
     _time_axis(axes, end_s)
     return figure

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import io
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -72,7 +73,9 @@ def _uri(kind: str, data: io.BytesIO) -> str:
 def picture(figure: Any, *, photo: bool = False) -> str:
     """A Matplotlib figure, as a JPEG if it is full of detail."""
     kind = "jpeg" if photo else "png"
-    figure.savefig(data := io.BytesIO(), format=kind, dpi=170)
+    with warnings.catch_warnings():  # a name in another script is whole in the page's own text
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(data := io.BytesIO(), format=kind, dpi=170)
     return _uri(f"image/{kind}", data)
 
 

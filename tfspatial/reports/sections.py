@@ -1,14 +1,15 @@
 """What each job shows. The players hold an excerpt, so that a page stays small."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from tfspatial.audio.options import ReadOptions
 from tfspatial.audio.reader import AudioFile, resampled
 from tfspatial.audio.recording import Recording
 from tfspatial.core.reporting import clock
-from tfspatial.core.turns import Turn
+from tfspatial.core.turns import Turn, speakers_of
 from tfspatial.evaluation import plots
 from tfspatial.reports.page import Section, picture, players
 from tfspatial.reports.survey import SILENT_DB, STEP_S, Survey
@@ -48,13 +49,8 @@ def diarization(
     recording: Recording, turns: Sequence[Turn], output: Path, remarks: list[str]
 ) -> Section:
     """The timeline, and a sample of each talker."""
-    talkers = {turn.speaker: [t for t in turns if t.speaker == turn.speaker] for turn in turns}
-    longest = [max(own, key=lambda turn: turn.end - turn.start) for own in talkers.values()]
-    start_s = turns[0].start if turns else 0
-    spans = [
-        (start_s, start_s + _EXCERPT_S),
-        *((t.start, min(t.end, t.start + _SAMPLE_S)) for t in longest),
-    ]
+    talkers, start_s = _by_speaker(turns), turns[0].start if turns else 0
+    spans = [(start_s, start_s + _EXCERPT_S), *map(_sample, talkers.values())]
     rate = recording.sample_rate
     observed = Survey.of(recording.chunks(), len(recording.channel_names), rate, spans)
     captions = [
@@ -64,15 +60,75 @@ def diarization(
     clips = {
         c: clip[:, observed.clearest] for c, clip in zip(captions, observed.clips, strict=True)
     }
-    found = f"{len(talkers)} talker{'s' * (len(talkers) != 1)}"
-    inputs = ", ".join(map(str, recording.paths))
-    section = Section(
-        "Diarize", f"{inputs} → {output}: {found} in {clock(observed.seconds)}.", remarks
-    )
+    section = _who_spoke("Diarize", recording, turns, observed.seconds, output, remarks)
     section.players = players(clips, rate)
-    section.pictures["Who spoke when"] = picture(plots.timeline(turns, observed.seconds))
     figure = plots.spectrograms({captions[0]: clips[captions[0]]}, rate, start_s)
     section.pictures["Spectrogram"] = picture(figure, photo=True)
+    return section
+
+
+def separation(
+    recording: Recording,
+    turns: Sequence[Turn],
+    tracks: Mapping[str, Path],
+    together: Path,
+    remarks: list[str],
+) -> Section:
+    """The timeline, and every track over one excerpt. Who is silent there gets a sample instead."""
+    rate, span = AudioFile.open(together).sample_rate, _busiest(turns)
+    width = len(recording.channel_names)
+    heard = resampled(recording.chunks(), width, recording.sample_rate, rate)
+    observed, talkers = Survey.of(heard, width, rate, [span]), _by_speaker(turns)
+    section = _who_spoke("Separate", recording, turns, observed.seconds, together.parent, remarks)
+
+    def clip(path: Path, start_s: float, end_s: float) -> np.ndarray:
+        part = Recording.open(path, reading=ReadOptions(start_s=start_s, end_s=end_s))
+        return np.concatenate(list(part.chunks()))[:, 0]
+
+    span = span[0], min(span[1], observed.seconds)
+    clips = {f"The recording, from {clock(span[0])}": observed.clips[0][:, observed.clearest]}
+    samples = {f"All tracks, from {clock(span[0])}": clip(together, *span)}
+    for name, own in talkers.items():
+        present = any(turn.start < span[1] and span[0] < turn.end for turn in own)
+        part = span if present else _sample(own)
+        caption = f"{name} ({tracks[name].name}), from {clock(part[0])}"
+        (clips if present else samples)[caption] = clip(tracks[name], *part)
+    section.players = players(clips | samples, rate)
+    figure = plots.spectrograms(clips, rate, span[0])
+    section.pictures["The tracks"] = picture(figure, photo=True)
+    return section
+
+
+def _by_speaker(turns: Sequence[Turn]) -> dict[str, list[Turn]]:
+    return {name: [turn for turn in turns if turn.speaker == name] for name in speakers_of(turns)}
+
+
+def _sample(turns: Sequence[Turn]) -> tuple[float, float]:
+    """The beginning of the longest turn."""
+    start, end, _ = max(turns, key=lambda turn: turn.end - turn.start)
+    return start, min(end, start + _SAMPLE_S)
+
+
+def _busiest(turns: Sequence[Turn]) -> tuple[float, float]:
+    """The excerpt with the most speech, where overlap counts for each who speaks."""
+    spans = np.reshape([turn[:2] for turn in turns], (-1, 2))
+    starts = np.clip(spans[:, 0], 0, max(spans.max(initial=0) - _EXCERPT_S, 0))
+    start = max(starts, key=lambda at: np.diff(spans.clip(at, at + _EXCERPT_S)).sum(), default=0)
+    return float(start), float(start) + _EXCERPT_S
+
+
+def _who_spoke(
+    title: str,
+    recording: Recording,
+    turns: Sequence[Turn],
+    seconds: float,
+    output: Path,
+    remarks: list[str],
+) -> Section:
+    talkers, inputs = _by_speaker(turns), ", ".join(map(str, recording.paths))
+    found = f"{len(talkers)} talker{'s' * (len(talkers) != 1)}"
+    section = Section(title, f"{inputs} → {output}: {found} in {clock(seconds)}.", remarks)
+    section.pictures["Who spoke when"] = picture(plots.timeline(turns, seconds))
     spoken = {name: sum(turn.end - turn.start for turn in own) for name, own in talkers.items()}
     section.table = [
         {

@@ -10,13 +10,13 @@ import numpy as np
 from tfspatial.audio.options import ReadOptions, WriteOptions
 from tfspatial.audio.reader import SUFFIXES
 from tfspatial.audio.recording import Inputs, Recording
+from tfspatial.audio.spool import Spool
 from tfspatial.audio.sync.lining import line_up
 from tfspatial.audio.sync.offsets import Offsets, offset_files
 from tfspatial.audio.sync.offsets_file import write_offsets
 from tfspatial.audio.sync.timeline import Placement
 from tfspatial.audio.writer import check_writable, write_audio
 from tfspatial.core.atomic import claimed_file, scratch_folder
-from tfspatial.core.blocks import CHUNK
 from tfspatial.core.errors import InputError
 from tfspatial.core.reporting import Reporter
 
@@ -58,10 +58,10 @@ def sync_files(
         rate, width = recording.sample_rate, len(recording.channel_names)
         if split:
             with scratch_folder() as scratch:
-                _spool(recording, scratch, reporter)
+                widths = [len(device.channels) for device in recording.devices]
+                spool = Spool(_chunks(recording, reporter), widths, scratch)
                 for k, device in enumerate(recording.devices):
-                    path, width = apart[device.file.path], len(device.channels)
-                    own = _spooled(scratch / str(k), width)
+                    path, own, width = apart[device.file.path], spool.part(k), widths[k]
                     write_audio(
                         path, own, rate, width, exact=True, writing=writing, reporter=reporter
                     )
@@ -92,18 +92,3 @@ def _chunks(recording: Recording, reporter: Reporter) -> Iterator[np.ndarray]:
         done += len(chunk)
         reporter.progress("writing", done / recording.sample_rate, recording.part_s)
         yield chunk
-
-
-def _spool(recording: Recording, folder: Path, reporter: Reporter) -> None:
-    """Keep each device's samples under its number, since their length is known only at the end."""
-    borders = np.cumsum([len(device.channels) for device in recording.devices[:-1]], dtype=int)
-    for chunk in _chunks(recording, reporter):
-        for k, own in enumerate(np.split(chunk, borders, axis=1)):
-            with (folder / str(k)).open("ab") as file:
-                file.write(own.astype(np.float32).tobytes())
-
-
-def _spooled(path: Path, channels: int) -> Iterator[np.ndarray]:
-    with path.open("rb") as file:
-        while block := file.read(4 * CHUNK * channels):
-            yield np.frombuffer(block, np.float32).reshape(-1, channels)
