@@ -27,15 +27,15 @@ def test_enhance_picks_channels_and_prints_only_remarks(tmp_path, cli, scene, mo
     )
 
 
-def test_the_demo_runs_all_three_jobs_without_chatter(tmp_path, cli):
+def test_the_demo_runs_all_four_jobs_without_chatter(tmp_path, cli):
     result = cli("demo", "-o", "out", apart=True)
-    enhanced, extracted, diarized = (
+    enhanced, extracted, diarized, separated = (
         list(map(float, re.findall(r"-?\d+\.\d+", line)))
-        for line in result.stdout.splitlines()[1:4]
+        for line in result.stdout.splitlines()[1:5]
     )
     assert enhanced[1] > enhanced[0] + 0.05 and extracted[1] > extracted[0] + 9 and diarized[0] < 10
-    assert result.stderr == ""
-    assert (tmp_path / "out" / "report.html").read_text().count("<section>") == 3
+    assert separated[1] > separated[0] + 0.05 and result.stderr == ""
+    assert (tmp_path / "out" / "report.html").read_text().count("<section>") == 4
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,12 @@ def test_a_copy_of_the_inputs_and_outputs_resumes(tmp_path):
 
 @pytest.mark.parametrize(
     "words",
-    ["enhance --no-dereverb", "extract --array pair.csv --azimuth 40", "diarize", "sync"],
+    [
+        "enhance --no-dereverb",
+        "extract --array pair.csv --azimuth 40",
+        "diarize --method fingerprint",
+        "sync",
+    ],
 )
 def test_the_receipts_of_version_0_1_resume(tmp_path, monkeypatch, words):
     """The stored folders were moved, with their inputs, and the outputs' times are lost."""

@@ -1,4 +1,4 @@
-"""All three jobs on the shipped speech, scored against the simulation's truth."""
+"""All four jobs on the shipped speech, scored against the simulation's truth."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,12 +20,16 @@ _FILES = (
     "talker.wav",
     "meeting.wav",
     "meeting.rttm",
+    "table.wav",
+    "tracks/sum.wav",
 )
 
 
 def run_demo(folder: Path, force: bool, reporter: Reporter) -> Iterator[str]:
     """Fill `folder`, and yield a line on each job."""
-    recording, clean, both, talker, meeting, rttm = paths = [folder / name for name in _FILES]
+    recording, clean, both, talker, meeting, rttm, table, together = paths = [
+        folder / name for name in _FILES
+    ]
     for path in paths:
         check_output_file(path, force=force)
     report = Report(folder / "report.html", force=force)
@@ -60,4 +64,20 @@ def run_demo(folder: Path, force: bool, reporter: Reporter) -> Iterator[str]:
         tfspatial.diarization_error(turns, truth.turns)["der"],
     )
     yield f"diarize: three talkers at one microphone; {found} found, DER {error:.1f}% in {rttm}"
+
+    truth = simulation.simulate_meeting(
+        voices, _RATE, 30, snr_db=20, turn_s=(5, 7), pause_s=(-2, -1)
+    )
+    write_audio(table, [truth.mixture], _RATE, 4)
+    tracks = tfspatial.separate_files(table, together.parent, **options).tracks.values()
+    best = truth.mixture[:, truth.best_microphone]
+    scores = [
+        np.array([change("stoi", best, track, dry) for track in tracks], float).max(axis=0)
+        for dry in truth.dry_tracks.values()
+    ]
+    before, after = np.mean(scores, axis=0)
+    yield (
+        f"separate: three who overlap; STOI {before:.2f} at the best of four microphones, "
+        f"{after:.2f} in the {len(tracks)} tracks of {together.parent}"
+    )
     yield f"To listen and look, open {report.path}"

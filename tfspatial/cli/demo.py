@@ -15,7 +15,7 @@ def demo(
     ),
     force: shared.Force = False,
 ) -> None:
-    """Run all three jobs on synthetic speech in simulated rooms."""
+    """Run all four jobs on synthetic speech in simulated rooms."""
     from tfspatial.demo import run_demo
 
     with TerminalReporter() as reporter:

@@ -23,9 +23,13 @@ _LEVELS_A_SECOND, _SPOKEN_POWER = 50, 0.01  # a turn is trimmed to within 20 dB 
 
 @dataclass(frozen=True)
 class Meeting(Scene):
-    """A `Scene` with its `turns`, whose speakers are `"0"`, `"1"` and so on."""
+    """A `Scene` with its `turns`, whose speakers are `"0"`, `"1"` and so on.
+
+    `dry_tracks` has each speaker's share of `dry`.
+    """
 
     turns: list[Turn]
+    dry_tracks: dict[str, np.ndarray]
 
 
 def simulate_meeting(
@@ -74,6 +78,7 @@ def simulate_meeting(
     if responses is None:
         responses = [room.impulse_responses(seat, positions, sample_rate) for seat in seats]
     dry = np.zeros(round(seconds * sample_rate), np.float32)
+    tracks = {str(k): np.zeros(len(dry), np.float32) for k in range(len(voices))}
     used, places, sources, turns = np.zeros(len(voices), int), seats.copy(), [], []
     waiting: list[int] = []
     time_s, talker = max(rng.uniform(*pause_s), 0.0), -1
@@ -89,6 +94,7 @@ def simulate_meeting(
             path = room.impulse_responses(places[talker], positions, sample_rate)
         used[talker] += length
         dry[start : start + length] += voice
+        tracks[str(talker)][start : start + length] += voice
         sources.append(Source(voice, path, start))
         if spoken := _spoken(voice, sample_rate):
             turns.append(Turn(time_s + spoken[0], time_s + spoken[1], str(talker)))
@@ -97,7 +103,8 @@ def simulate_meeting(
     if point_noise:
         source = room.random_positions(1, seed=rng)[0]
         noise["noise_responses"] = room.impulse_responses(source, positions, sample_rate)
-    return Meeting(**vars(add_noise(dry, speech, sample_rate, seed=rng, **noise)), turns=turns)
+    scene = add_noise(dry, speech, sample_rate, seed=rng, **noise)
+    return Meeting(**vars(scene), turns=turns, dry_tracks=tracks)
 
 
 def _seats(room: Room, count: int, rng: np.random.Generator, margin_m: float) -> np.ndarray:
