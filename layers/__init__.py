@@ -53,11 +53,15 @@ if keras.backend.backend() == "tensorflow":
     from .beamforming.gevd import OnlineGEVD
     from .beamforming.lcmv import LCMV, BeamSum
     from .beamforming.masking import ApplyMask, SpatialCovariance
+    from .beamforming.mixture import GuidedMixture
     from .beamforming.mvdr import MVDR, ApplyWeights
     from .beamforming.steering_vector import SteeringVector
     from .beamforming.weighted_noise import WeightedNoise
     from .chains.dml.likelihood import DMLLogLikelihood
     from .chains.dml.noise_psd import NoisePSD
+    from .chains.guided.beams import GuidedBeams
+    from .chains.guided.guide import Guide, Tracks
+    from .chains.guided.track_filter import TrackFilter
     from .chains.weighted.affinity import PlaceAffinity, PlaceGroups
     from .chains.weighted.level import RestoreLevel, TalkerLevel
     from .chains.weighted.postfilter import PostFilter
@@ -103,6 +107,9 @@ if keras.backend.backend() == "tensorflow":
         "FillGaps",
         "Fingerprint",
         "FrameStride",
+        "Guide",
+        "GuidedBeams",
+        "GuidedMixture",
         "LastChoice",
         "LogPower",
         "MultichannelWiener",
@@ -130,7 +137,9 @@ if keras.backend.backend() == "tensorflow":
         "TalkerGain",
         "TalkerLevel",
         "TalkerSteering",
+        "TrackFilter",
         "TrackingGEVD",
+        "Tracks",
         "VoiceSketch",
         "WeightedNoise",
         "WindowFilters",

@@ -8,7 +8,12 @@ import numpy as np
 
 SHIPPED = Path(__file__).parent / "weights"
 ACTIVITY = "activity"  # the `SpeechPresence` that the diarizer is calibrated to
-_NAMES = {"SpeechPresence": "presence", "PostFilter": "postfilter", "SpeakerEmbedding": "speaker"}
+_NAMES = {
+    "SpeechPresence": "presence",
+    "PostFilter": "postfilter",
+    "SpeakerEmbedding": "speaker",
+    "TrackFilter": "track-filter",
+}
 
 
 def load[Network: keras.Layer](network: Network, name: str | None = None) -> Network:

@@ -23,7 +23,7 @@ from tfspatial.extraction.options import (
 )
 from tfspatial.training.schedule import SCHEDULES, Optimizer, Precision, Schedule
 
-Network = Literal["extractor", "enhancer", "speaker", "linking", "calibration"]
+Network = Literal["extractor", "enhancer", "separator", "speaker", "linking", "calibration"]
 
 _SCHEDULE = {field.name for field in dataclasses.fields(Schedule)}
 _VARIANT = ("direction", "distance", "reverberation", "merge")
@@ -34,6 +34,7 @@ _OPTIONS: dict[Network, set[str]] = {
     | {"preset", "start", "precision", "array", "bank", "rooms", "engine"}
     | {*_VARIANT, "band_kernel", "time_kernel"},
     "enhancer": _FITTED | {"part", "start", "anew", "precision", "responses", "rooms", "scenes"},
+    "separator": _FITTED | {"precision", "rooms", "scenes"},
     "speaker": _FITTED - {"clip_s", "valid_speech"} | {"rooms"},
     "linking": _FITTED - {"clip_s"} | {"scenes"},
     "calibration": _ALWAYS | {"scenes"},
@@ -124,6 +125,10 @@ def _recipe(network: Network, values: dict[str, Any]) -> Any:
         from tfspatial.enhancement.training.recipe import EnhancerRecipe
 
         kind, usual = EnhancerRecipe, values["part"]
+    elif network == "separator":
+        from tfspatial.separation.training import SeparatorRecipe
+
+        kind, usual = SeparatorRecipe, network
     elif network == "speaker":
         from tfspatial.diarization.training.speaker import SpeakerRecipe
 

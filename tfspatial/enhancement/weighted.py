@@ -21,7 +21,7 @@ from tfspatial.layers.spectral.units import (
 
 _OVERLAP = steps_in(FRAME_S, FILTER_HOP_S)
 _STRIDED_SEGMENT = SEGMENT // STRIDE
-_WPE: dict[str, Any] = {
+WPE_OPTIONS: dict[str, Any] = {
     # After the delay, and sparser as the reverberation fades.
     "taps": tuple(
         steps_in(ms / 1000, FILTER_HOP_S) for ms in (0, 16, 32, 48, 80, 112, 144, 192, 240)
@@ -39,7 +39,7 @@ _WPE: dict[str, Any] = {
     "max_channels": 6,
     "chance": 1.0,
 }
-_NOISE: dict[bool, dict[str, Any]] = {  # arguments of `WeightedNoise`, with and without `WPE`
+NOISE_OPTIONS: dict[bool, dict[str, Any]] = {  # of `WeightedNoise`, with and without `WPE`
     True: {"iterations": 1, "knee": 0.8, "loading": 0.005, "shrinkage": 1.5},
     # Reverberation fills the pauses, so the weights must dig deeper for the noise.
     False: {"iterations": 2, "knee": 0.2, "exponent": 3, "loading": 0.005, "shrinkage": 3.0},
@@ -141,9 +141,9 @@ def beamform(
     affinity = layers.PlaceAffinity(_STRIDED_SEGMENT)([*few, presence])
     if dereverb:
         groups = layers.PlaceGroups(SEGMENT)([affinity, reverberant])
-        spectrum = layers.WPE(**_WPE)([reverberant, dry_power, groups])
+        spectrum = layers.WPE(**WPE_OPTIONS)([reverberant, dry_power, groups])
         strided = layers.FrameStride(STRIDE)(spectrum)
-    noise = layers.WeightedNoise(**_NOISE[dereverb])([strided, noise_mask])
+    noise = layers.WeightedNoise(**NOISE_OPTIONS[dereverb])([strided, noise_mask])
     speech = presence if dereverb else 1 - noise_mask  # reverberation that stays counts as speech
     steering, snr = layers.TrackingGEVD(_STRIDED_SEGMENT, shortcut=True)(
         [strided, noise, speech, affinity]

@@ -1,12 +1,29 @@
 """Guided separation of a stream, block by block."""
 
+import functools
+import threading
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from tfspatial.core.blocks import CHUNK, SampleQueue
-from tfspatial.core.reporting import Reporter
+from tfspatial.core.blocks import SampleQueue
+from tfspatial.core.reporting import Notes, Reporter
 from tfspatial.core.turns import Turn
+from tfspatial.diarization.activity import merged
+from tfspatial.separation.activity import activity_of, heard_turns
+
+_BLOCK_S, _CONTEXT_S = 20.0, 4.0  # a block's filters also learn from this much on either side
+_FADE_S = 0.1  # from one block to the next
+_MOST_CHANNELS = 8  # the mixture's cost grows with their square
+_building = threading.Lock()  # a cluster worker's threads share one model
+
+
+@functools.lru_cache(maxsize=4)
+def _step(sample_rate: int) -> Any:
+    from tfspatial.separation.step import GuidedStep
+
+    return GuidedStep(sample_rate, _MOST_CHANNELS)
 
 
 class Separation:
@@ -30,10 +47,70 @@ class Separation:
         self, queue: SampleQueue, names: list[str], seconds: float | None, reporter: Reporter
     ) -> Iterator[np.ndarray]:
         """Yield `(samples, speakers)`, of the input's length in all. `names` are the channels'."""
-        while len(audio := queue.take(CHUNK)):
-            time = (queue.taken - len(audio) + np.arange(len(audio))) / self.sample_rate
-            out = np.zeros((len(audio), len(self.speakers)), np.float32)
-            for start, end, speaker in self.turns:
-                own = (start <= time) & (time < end)
-                out[own, self.speakers.index(speaker)] = audio[own, 0]
-            yield out
+        from tfspatial.streaming.loop import Verdicts
+
+        rate, spans = self.sample_rate, np.array([turn[:2] for turn in self.turns])
+        block, context, fade = (round(x * rate) for x in (_BLOCK_S, _CONTEXT_S, _FADE_S))
+        reference = np.zeros((len(self.speakers), len(names)), np.float32)
+        past, tail = queue.peek(0), np.zeros((0, len(self.speakers)), np.float32)
+        verdicts, found = Verdicts(names), []
+        while len(ahead := queue.peek(block + 2 * context)):
+            reporter.progress("separating", queue.taken / rate, seconds)
+            kept = block if len(ahead) == block + 2 * context else len(ahead)
+            window, start = np.concatenate([past, ahead[: kept + context]]), queue.taken - len(past)
+            inside = (spans[:, 0] * rate < start + len(window)) & (spans[:, 1] * rate > start)
+            turns = [self.turns[k] for k in np.flatnonzero(inside).tolist()]
+            tracks = np.zeros((min(kept + fade, len(ahead)), len(self.speakers)), np.float32)
+            if turns:
+                speakers = list(dict.fromkeys(turn.speaker for turn in turns))
+                columns = list(map(self.speakers.index, speakers))
+                own, turns, reference[columns], verdict = self._block(
+                    window, start, turns, speakers, reference[columns]
+                )
+                tracks[:, columns] = own[len(past) :][: len(tracks)]
+                verdicts.add(np.eye(verdicts.counts.shape[1], dtype=int)[verdict] * kept)
+                limits = np.array([queue.taken, queue.taken + kept]) / rate
+                found += [
+                    Turn(*np.clip(turn[:2], *limits).tolist(), turn.speaker) for turn in turns
+                ]
+            ramp = np.linspace(0, 1, len(tail), dtype=np.float32)[:, None]
+            tracks[: len(tail)] = tail + ramp * (tracks[: len(tail)] - tail)
+            past, tail = queue.take(kept)[-context:].copy(), tracks[kept:]
+            yield tracks[:kept]
+        verdicts.report(queue.taken, rate, reporter)
+        if self.refine:
+            self.turns = sorted(
+                Turn(round(start, 3), round(end, 3), speaker)
+                for speaker in self.speakers
+                for start, end in merged(
+                    [x[:2] for x in found if x.speaker == speaker and x.end > x.start]
+                )
+            )
+
+    def _block(
+        self,
+        audio: np.ndarray,
+        start: int,
+        turns: list[Turn],
+        speakers: list[str],
+        reference: np.ndarray,
+    ) -> tuple[np.ndarray, list[Turn], np.ndarray, np.ndarray]:
+        """A window's tracks and turns, each speaker's microphone, and each channel's verdict."""
+        from tfspatial.enhancement.pipeline import enhance
+        from tfspatial.separation.model import MAYBE
+
+        rate = self.sample_rate
+        with _building:
+            step = _step(rate)
+        usable, channels, verdict = step.screened(audio)
+        activity = activity_of(turns, speakers, start, len(audio), rate)
+        if len(channels) == 1:  # nothing tells the speakers apart
+            speech = enhance(usable[0], rate, level="off", reporter=Notes())
+            return speech[:, None] * activity, turns, reference, verdict
+        guide = np.maximum(activity, MAYBE) if self.refine else activity
+        tracks, choice = step(usable, guide, reference[:, channels])
+        if self.refine:
+            turns = heard_turns(tracks, turns, speakers, start, rate)
+            activity = activity_of(turns, speakers, start, len(audio), rate)
+        reference = choice @ np.eye(audio.shape[1], dtype=np.float32)[channels]
+        return tracks * activity, turns, reference, verdict

@@ -22,6 +22,36 @@ _FAULTS = {
 }
 
 
+class Verdicts:
+    """For how many samples each channel had each `Verdict`."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names, self.counts = names, np.zeros((len(names), len(Verdict)), int)
+
+    def add(self, counts: np.ndarray) -> None:
+        """Those of a block. In silence no channel is usable, and none is at fault."""
+        self.counts += counts * counts[:, Verdict.USABLE].any()
+
+    def report(self, total: int, sample_rate: int, reporter: Reporter) -> None:
+        """Name the channels that were left out of the `total` samples."""
+        names, counts = self.names, self.counts
+        surplus = counts[:, Verdict.SURPLUS].sum() / max(counts[0].sum(), 1)
+        if (used := round(len(names) - surplus)) < len(names):
+            reporter.note(f"of {len(names)} channels, each block used about {used} that heard best")
+        for channel, samples in enumerate(counts.tolist()):
+            if not (
+                faults := {verdict: samples[verdict] for verdict in _FAULTS if samples[verdict]}
+            ):
+                continue
+            if len(faults) > 1 and set(faults) <= {Verdict.SILENT, Verdict.DROPOUT}:
+                faults = {Verdict.DROPOUT: sum(faults.values())}
+            lost = sum(faults.values())
+            span = f" for {clock(lost / sample_rate)}" if lost < total else ""
+            reporter.note(
+                f"{names[channel]} {' or '.join(map(_FAULTS.__getitem__, faults))}: left out{span}"
+            )
+
+
 class _Windows:
     """A window that slides over a queue in one buffer, so that wide input is held only once.
 
@@ -59,25 +89,13 @@ def stream(
     Returns what the last block carried.
     """
     state = step.start(carried)
-    counts = np.zeros((len(names), len(Verdict)), int)
+    verdicts = Verdicts(names)
     windows = _Windows(queue, step.window, len(names))
     while len(window := windows.filled()):
         reporter.progress(stage, (queue.taken - len(window)) / step.sample_rate, seconds)
-        speech, verdicts, state = run(window, state, len(window) < step.window)
+        speech, counts, state = run(window, state, len(window) < step.window)
         yield speech.numpy()
         windows.advance(len(speech))
-        counts += verdicts.numpy()
-    surplus = counts[:, Verdict.SURPLUS].sum() / max(counts[0].sum(), 1)
-    if (used := round(len(names) - surplus)) < len(names):
-        reporter.note(f"of {len(names)} channels, each block used about {used} that heard best")
-    for channel, samples in enumerate(counts.tolist()):
-        if not (faults := {verdict: samples[verdict] for verdict in _FAULTS if samples[verdict]}):
-            continue
-        if len(faults) > 1 and set(faults) <= {Verdict.SILENT, Verdict.DROPOUT}:
-            faults = {Verdict.DROPOUT: sum(faults.values())}
-        lost = sum(faults.values())
-        span = f" for {clock(lost / step.sample_rate)}" if lost < queue.taken else ""
-        reporter.note(
-            f"{names[channel]} {' or '.join(map(_FAULTS.__getitem__, faults))}: left out{span}"
-        )
+        verdicts.add(counts.numpy())
+    verdicts.report(queue.taken, step.sample_rate, reporter)
     return state.carried

@@ -55,6 +55,7 @@ SCHEDULES = {
     "fine-tune": Schedule(4, 500, 4, 1, "muon", 3e-4, 24),
     "postfilter": Schedule(10, 500, 8, 1, "adamw", 3e-4, 24, 2.048),
     "presence": Schedule(10, 500, 8, 1, "adamw", 3e-4, 24, 4.096),
+    "separator": Schedule(24, 250, 8, 1, "adamw", 1.5e-3, 24, 2.048),
     "speaker": Schedule(50, 100, 64, 1, "muon", 3e-3, 8),
     "linking": Schedule(10, 300, 1024, 1, "adamw", 0.02, 8),
 }

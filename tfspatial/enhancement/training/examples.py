@@ -48,6 +48,15 @@ def _answers(given: Tensor, wanted: Tensor, in_phase: Tensor = 1.0) -> Tensor:
     return tf.stack([given, wanted * in_phase], -1)
 
 
+def answers(beam: Tensor, clean: Tensor) -> Tensor:
+    """What `loss` compares a gain on `beam` with."""
+    given, wanted = power(beam), power(clean)
+    # A gain cannot mend the phase, so a point that is out of phase is worth less.
+    cosine = to_bands(tf.math.real(beam * tf.math.conj(clean)))
+    cosine /= to_bands(tf.sqrt(given) * tf.sqrt(wanted)) + TINY
+    return _answers(given, wanted, 1 - _PHASE_SHARE + _PHASE_SHARE * cosine)
+
+
 def presence_featuriser(presence: layers.SpeechPresence) -> Featuriser:
     """The answers are shares of all microphones' power, each scaled by its noise."""
     signals = audio, *parts = [keras.Input((None, None)) for _ in range(3)]
@@ -64,8 +73,8 @@ def presence_featuriser(presence: layers.SpeechPresence) -> Featuriser:
             tf.reduce_sum(power(x) * share, -1) for x in (spectrum, target, noise, spectrum - noise)
         )
         noise_mask = to_bands(unwanted) / (to_bands(unwanted + speech) + TINY)
-        answers = tf.concat([_answers(given, wanted), noise_mask[..., None]], -1)
-        return presence.features([spectrum, covariance])[0], answers
+        both = tf.concat([_answers(given, wanted), noise_mask[..., None]], -1)
+        return presence.features([spectrum, covariance])[0], both
 
     return _compile(featurise)
 
@@ -80,11 +89,6 @@ def postfilter_featuriser(
 
     def featurise(audio: Tensor, target: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         *inputs, clean = model([audio, target])
-        given, wanted = power(inputs[2]), power(clean)
-        # A gain cannot mend the phase, so a point that is out of phase is worth less.
-        cosine = to_bands(tf.math.real(inputs[2] * tf.math.conj(clean)))
-        cosine /= to_bands(tf.sqrt(given) * tf.sqrt(wanted)) + TINY
-        in_phase = 1 - _PHASE_SHARE + _PHASE_SHARE * cosine
-        return postfilter.features(inputs)[0], _answers(given, wanted, in_phase)
+        return postfilter.features(inputs)[0], answers(inputs[2], clean)
 
     return _compile(featurise)

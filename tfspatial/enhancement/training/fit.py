@@ -58,43 +58,56 @@ class MaskTraining:
         anew: bool,
     ) -> Task:
         """For the `files` of examples to learn from, and of those to validate on."""
-        mask, frames = self._network, steps_in(clip_s, self._hop_s)
-        depth = np.load(files[0][0], "r").shape[-1]
-        given = depth - 1 - mask.masks
+        frames = steps_in(clip_s, self._hop_s)
+        return mask_task(self._network, self._enhancer, files, frames, seed, precision, anew)
 
-        def build() -> keras.Model:
-            twin = layers.SpeechMask(mask.width, mask.masks, dtype=dtype_policy(precision))
-            features = keras.Input((BANDS, None, given))
-            model = keras.Model(features, twin(features))
-            if not anew:
-                model.set_weights(mask.get_weights())
-            return model
 
-        def result(model: keras.Model) -> keras.Model:
-            mask.set_weights(model.get_weights())
-            return self._enhancer
+def mask_task(
+    mask: layers.SpeechMask,
+    whole: keras.Model,
+    files: tuple[Sequence[Path], Sequence[Path]],
+    frames: int,
+    seed: int,
+    precision: Precision,
+    anew: bool = False,
+) -> Task:
+    """Fit `mask` on clips of `frames` from the examples, and save `whole`, which holds it."""
+    depth = np.load(files[0][0], "r").shape[-1]
+    given = depth - 1 - mask.masks
 
-        def batches(
-            paths: Sequence[Path], size: int, steps: Iterable[int], shard: tuple[int, int]
-        ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-            for step in steps:
-                own = np.array_split(np.arange(size), shard[1])[shard[0]]
-                batch = np.zeros((len(own), frames, BANDS, depth), "float32")
-                for row, k in zip(batch, own.tolist(), strict=True):
-                    rng = np.random.default_rng([seed, step, k])
-                    example = np.load(any_of(paths, rng), "r")
-                    clip = example[rng.integers(max(len(example) - frames, 0) + 1) :][:frames]
-                    row[: len(clip)] = clip  # the zeros after a short one cost nothing in the loss
-                batch = batch.transpose(0, 2, 1, 3)
-                yield batch[..., :given], batch[..., given:]
+    def build() -> keras.Model:
+        twin = layers.SpeechMask(mask.width, mask.masks, dtype=dtype_policy(precision))
+        features = keras.Input((BANDS, None, given))
+        model = keras.Model(features, twin(features))
+        if not anew:
+            model.set_weights(mask.get_weights())
+        return model
 
-        training, validation = (functools.partial(batches, paths) for paths in files)
-        return Task(
-            build,
-            result,
-            training,
-            validation,
-            examples.loss,
-            clip_norm=_CLIP_NORM,
-            score_start=not anew,
-        )
+    def result(model: keras.Model) -> keras.Model:
+        mask.set_weights(model.get_weights())
+        return whole
+
+    def batches(
+        paths: Sequence[Path], size: int, steps: Iterable[int], shard: tuple[int, int]
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        for step in steps:
+            own = np.array_split(np.arange(size), shard[1])[shard[0]]
+            batch = np.zeros((len(own), frames, BANDS, depth), "float32")
+            for row, k in zip(batch, own.tolist(), strict=True):
+                rng = np.random.default_rng([seed, step, k])
+                example = np.load(any_of(paths, rng), "r")
+                clip = example[rng.integers(max(len(example) - frames, 0) + 1) :][:frames]
+                row[: len(clip)] = clip  # the zeros after a short one cost nothing in the loss
+            batch = batch.transpose(0, 2, 1, 3)
+            yield batch[..., :given], batch[..., given:]
+
+    training, validation = (functools.partial(batches, paths) for paths in files)
+    return Task(
+        build,
+        result,
+        training,
+        validation,
+        examples.loss,
+        clip_norm=_CLIP_NORM,
+        score_start=not anew,
+    )

@@ -42,28 +42,29 @@ class SceneSource:
         With `dereverb`, the target keeps only the first 16 ms of arrivals in full.
         """
         samples = int(RATE * rng.uniform(*pick(_SCENE.seconds, rng)))
-        room = self._room(rng)
+        room = self.room(rng)
         room = room[..., rng.permutation(room.shape[2])[: pick(_SCENE.mics, rng)]]
         mics, worn = room.shape[2], chance(_SCENE.worn, rng)
         path, others = room[: rooms.PATH], rng.permutation(room[rooms.PATH :])
         moving = not worn and chance(_SCENE.moving, rng)
         paths = [path if moving else path[:1], others[:1], others[1:2]]
         if worn:
-            paths = [_worn(x[0], k % mics, rng)[None] for k, x in enumerate(paths)]
+            paths = [as_worn(x[0], k % mics, rng)[None] for k, x in enumerate(paths)]
 
         talkers = zip(self._talkers(samples, rng, worn=worn), paths, strict=False)
         sources = [Source(voice, x, target=rooms.early(x)) for voice, x in talkers]
         talk = render(sources, samples, mics)
         speech, target = talk.audio, np.sum(talk.targets, axis=0) if dereverb else talk.audio
         snr_db = rng.uniform(*pick(_SCENE.snr_db, rng))
-        noise = self._noise_field(samples, others[::-1], rng)
+        noise = self.noise(samples, others[::-1], rng)
         noise = at_snr(noise, power(speech) + _LEAST_POWER, snr_db)
         if chance(_SCENE.no_speech, rng):
             speech, target = 0 * speech, 0 * target
-        signals = _on_a_device(np.concatenate([speech + noise, target, noise], axis=1), rng)
+        signals = on_a_device(np.concatenate([speech + noise, target, noise], axis=1), rng)
         return np.array(np.split(signals, 3, axis=1), "float32")
 
-    def _room(self, rng: np.random.Generator) -> np.ndarray:
+    def room(self, rng: np.random.Generator) -> np.ndarray:
+        """A simulated or a measured one."""
         if len(self.measured) and chance(_SCENE.measured, rng):
             return rooms.from_measured(any_of(self.measured, rng), rng)
         return np.load(any_of(self.simulated, rng), "r")
@@ -72,12 +73,12 @@ class SceneSource:
         def part(span: Span) -> int:
             return int(samples * rng.uniform(*span))
 
-        first, others = self._voice(samples, rng), []
+        first, others = self.voice(samples, rng), []
         if chance(_SPEECH.others_if_worn if worn else _SPEECH.others, rng):
             turn, together = part(_SPEECH.turn_part), chance(_SPEECH.together, rng)
             for _ in range(1 + (together and chance(_SPEECH.third, rng))):
                 level = gain(_SPEECH.together_db if together else _SPEECH.handover_db, rng)
-                others.append(self._voice(samples, rng) * level * (np.arange(samples) >= turn))
+                others.append(self.voice(samples, rng) * level * (np.arange(samples) >= turn))
             first[turn + part(_SPEECH.together_part if together else _SPEECH.handover_part) :] = 0
         elif samples < _SPEECH.few_words_s * RATE and chance(_SPEECH.few_words, rng):
             start, end = part(_SPEECH.onset_part), part(_SPEECH.end_part)
@@ -92,7 +93,8 @@ class SceneSource:
         speaker = rng.choice(len(self.voices), p=speaker_shares(self.voices))
         return _piece(self.voices[speaker], samples, log_speed, rng)
 
-    def _voice(self, samples: int, rng: np.random.Generator) -> np.ndarray:
+    def voice(self, samples: int, rng: np.random.Generator) -> np.ndarray:
+        """One talker's dry speech."""
         voice = self._speech(samples, _SPEECH.log_speed, rng)
         if samples > _SPEECH.vowel_from_s * RATE and chance(_SPEECH.vowel, rng):
             span = _SPEECH.shortest_vowel_s * RATE, _SPEECH.longest_vowel_part * samples
@@ -100,14 +102,14 @@ class SceneSource:
             voice[start : start + length] = synthetic.held_vowel(voice, length, rng)
         return synthetic.equalised(voice, _SPEECH.equaliser_db, rng)
 
-    def _noise(self, samples: int, rng: np.random.Generator) -> np.ndarray:
+    def _sound(self, samples: int, rng: np.random.Generator) -> np.ndarray:
         match pick(_NOISE.kinds, rng):
             case "recorded" if len(self.noises):
                 sound = _piece(any_of(self.noises, rng), samples, _NOISE.log_speed, rng)
             case "babble":
                 count = rng.integers(*_NOISE.babblers, endpoint=True)
                 sound = np.sum([self._speech(samples, (0, 0), rng) for _ in range(count)], 0)
-                sound = reverberate(sound, self._room(rng)[0, :, 0])
+                sound = reverberate(sound, self.room(rng)[0, :, 0])
             case "tones":
                 sound = synthetic.tones(samples, rng)
             case "drops":
@@ -118,13 +120,12 @@ class SceneSource:
             sound = sound * synthetic.wander(samples, _NOISE.log_swell_sd, rng)
         return synthetic.equalised(sound, _NOISE.equaliser_db, rng)
 
-    def _noise_field(
-        self, samples: int, points: np.ndarray, rng: np.random.Generator
-    ) -> np.ndarray:
+    def noise(self, samples: int, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """`(samples, mics)`, of which some may come from the `points`' responses."""
         _, taps, mics = points.shape
 
         def played(responses: np.ndarray) -> np.ndarray:
-            sources = (Source(self._noise(samples + taps, rng), x, -taps) for x in responses)
+            sources = (Source(self._sound(samples + taps, rng), x, -taps) for x in responses)
             return render(sources, samples, mics).audio
 
         hiss = rng.standard_normal((samples, mics)) * gain(_NOISE.microphone_db, rng, mics)
@@ -132,7 +133,7 @@ class SceneSource:
             case "hiss":
                 return hiss
             case "own" if mics <= _NOISE.most_own:
-                field = np.stack([self._noise(samples, rng) for _ in range(mics)], axis=1)
+                field = np.stack([self._sound(samples, rng) for _ in range(mics)], axis=1)
                 field = field * gain(_NOISE.microphone_db, rng, mics)
             case "around":
                 tail = np.exp(-np.arange(taps) / (_NOISE.around_part * taps))[:, None]
@@ -155,7 +156,7 @@ def _piece(
     return synthetic.unit_power(crop_at_speed(sound, samples, speed, rng, quality="HQ"))
 
 
-def _worn(responses: np.ndarray, own: int, rng: np.random.Generator) -> np.ndarray:
+def as_worn(responses: np.ndarray, own: int, rng: np.random.Generator) -> np.ndarray:
     """Bring one microphone close to the talker, and perhaps shield the others."""
     worn = responses * (gain(_SCENE.shielded_db, rng) if chance(_SCENE.shielded, rng) else 1)
     worn[:, own] = responses[:, own] * rng.random()
@@ -164,7 +165,7 @@ def _worn(responses: np.ndarray, own: int, rng: np.random.Generator) -> np.ndarr
     return (worn / np.linalg.norm(worn[:, own])).astype("float32")
 
 
-def _on_a_device(signals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def on_a_device(signals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Perhaps without bass, or at a lower rate."""
     if chance(_SCENE.bassless, rng):
         high_pass = signal.butter(1, log_uniform(_SCENE.bass_edge_hz, rng), "high", fs=RATE)
