@@ -90,6 +90,19 @@ def test_an_array_takes_plain_turns_in_any_order_and_cuts_them_at_the_end(audio)
     assert {(x.shape, x.dtype.name) for x in result.tracks.values()} == {((2 * RATE,), "float32")}
 
 
+def test_a_speaker_whom_separation_does_not_hear_gets_no_track(tmp_path, audio, monkeypatch):
+    class Refining(Gate):
+        def tracks(self, *arguments):
+            self.turns = self.turns[1:]
+            return super().tracks(*arguments)
+
+    monkeypatch.setattr(stream, "Separation", Refining)
+    assert list(tfspatial.separate(audio, RATE).tracks) == ["talker2"]
+    tracks = tfspatial.separate_files(tmp_path / "in.wav", tmp_path / "out").tracks
+    assert listed(tmp_path / "out") == {"talker2.wav", "sum.wav", *TURN_FILES}
+    assert difference_db(read(tracks["talker2"]), read(tmp_path / "out" / "sum.wav")) < -100
+
+
 def test_one_channel_says_what_it_cannot_do(audio):
     notes = tfspatial.Notes()
     result = tfspatial.separate(audio[:, 0], RATE, names={"talker2": "Bob"}, reporter=notes)

@@ -1,7 +1,7 @@
 """The files of a separated recording: tracks, their sum, turns and segments."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -75,11 +75,12 @@ class TrackWriter:
         self._spool = Spool(converted, [1] * width, staged.parent)
         self._gain = unclipped_gain(self._spool.peak, encoding, "all tracks", reporter)
 
-    def write(self, turns: Sequence[Turn]) -> None:
-        """Write every file."""
+    def write(self, speakers: Container[str], turns: Sequence[Turn]) -> None:
+        """Write the tracks of `speakers`, and all other files."""
         layout = self._layout
-        for k, path in enumerate(paths := [*self._paths.values(), layout.sum]):
-            self._reporter.progress("writing tracks", k, len(paths))
+        paths = {k: path for k, (who, path) in enumerate(self._paths.items()) if who in speakers}
+        for k, path in (paths | {len(self._paths): layout.sum}).items():
+            self._reporter.progress("writing tracks", k, len(self._paths) + 1)
             write_audio(self._staged / path.name, self._part(k), self._rate, writing=layout.writing)
         for format, suffix in turn_files.SUFFIXES.items():
             path = self._staged / (_TURNS + suffix)

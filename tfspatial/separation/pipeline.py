@@ -87,7 +87,7 @@ def separate(
     for chunk in job.tracks(SampleQueue([signal], len(channels)), channels):
         tracks[:, done : done + len(chunk)] = chunk.T
         done += len(chunk)
-    return Separated(dict(zip(job.speakers, tracks, strict=True)), job.turns)
+    return Separated(job.kept(dict(zip(job.speakers, tracks, strict=True))), job.turns)
 
 
 def separate_files(
@@ -147,8 +147,8 @@ def separate_files(
             job = _Job(found, rate, recording.part_s, reporter, refine=given is None)
             queue = checked_queue(recording, None if given is None else reporter)  # faults once
             chunks = job.tracks(queue, recording.channel_names)
-            TrackWriter(layout, staged, chunks, job.speakers, rate, reporter).write(job.turns)
-        tracks = layout.tracks(job.speakers)
+            writer = TrackWriter(layout, staged, chunks, job.speakers, rate, reporter)
+            writer.write(tracks := job.kept(layout.tracks(job.speakers)), job.turns)
         if page:
             from tfspatial.reports import sections
 
@@ -192,6 +192,11 @@ class _Job:
             reporter.note("no turns were given, so there are no tracks")
         self.turns, self.speakers = turns, speakers_of(turns)
         self._rate, self._seconds, self._reporter, self._refine = rate, seconds, reporter, refine
+
+    def kept[Track](self, tracks: dict[str, Track]) -> dict[str, Track]:
+        """Without a diarizer's speakers of whom separation left no turn."""
+        speakers = speakers_of(self.turns) if self._refine else self.speakers
+        return {speaker: tracks[speaker] for speaker in speakers}
 
     def tracks(self, queue: SampleQueue, channels: list[str]) -> Iterator[np.ndarray]:
         """Yield `(samples, speakers)`."""
