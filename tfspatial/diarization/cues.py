@@ -141,8 +141,9 @@ class SectionCues:
         return np.unique(kinds, axis=0, return_inverse=True)[1]
 
     def _scores(self, labels: np.ndarray) -> np.ndarray:
-        scores = self._own_scores(labels)
-        return scores + _BY_LOCAL_SPEAKER * self._locally_averaged(scores)
+        """Seats are surer than local speakers, whom a room's echoes blur."""
+        scores, unseated = self._own_scores(labels), 1 - self.traced * self.still
+        return scores + _BY_LOCAL_SPEAKER * unseated * self._locally_averaged(scores)
 
     def _own_scores(self, labels: np.ndarray) -> np.ndarray:
         """`(blocks, talkers)`. A block is not matched against itself or its neighbours."""
@@ -155,7 +156,7 @@ class SectionCues:
             at = members.T @ one_hot(self.places) / members.sum(axis=0)[:, None]
             usual = (_USUAL_PLACE * self.still + _ANY_PLACE) * np.log(at + 1e-9)
             by_place = np.max(self._by_place[:, None] + usual, axis=2)
-            scores += _BY_PLACE * self.traced * by_place
+            scores += _BY_PLACE * self.traced * (1 + self.still) * by_place
         balance = members.T @ self.balance / members.sum(axis=0)[:, None]
         return scores + _BY_CHANNEL * (self.balance @ balance.T - np.sum(balance**2, axis=1) / 2)
 
