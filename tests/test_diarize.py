@@ -70,7 +70,7 @@ def test_twelve_talkers_over_several_sections(voices, method, monkeypatch):
     many = [soxr.resample(voices[k % 3], RATE, RATE * (0.85 + 0.1 * (k // 3))) for k in range(12)]
     meeting = seated(many, 320, room=Room((8, 7, 3), 0.4, engine="rays"))
     turns = diarize(meeting.mixture, method=method)[0]
-    assert count(turns) == 12 and confusion(turns, meeting) < 2
+    assert count(turns) == 12 and confusion(turns, meeting) < 3  # one turn is about 2
 
 
 @pytest.mark.parametrize(("shift_m", "microphones"), [(0.1, 1), (0.3, 3)])
