@@ -44,8 +44,9 @@ class DeepFilterNet:
         self.process.stdout.read(1)
 
     def __call__(self, audio: np.ndarray) -> np.ndarray:
-        """At -26 dBFS, since its network is not indifferent to the level."""
-        high = soxr.resample(audio * 0.05 / audio.std(), RATE, _ITS_RATE).astype("float32")
+        """At -26 dBFS where there is sound, since its network is not indifferent to the level."""
+        level = audio[np.abs(audio) > 1e-6 * np.abs(audio).max()].std()
+        high = soxr.resample(audio * 0.05 / level, RATE, _ITS_RATE).astype("float32")
         self.process.stdin.write(high.nbytes.to_bytes(8) + high.tobytes())
         self.process.stdin.flush()
         speech = np.frombuffer(self.process.stdout.read(high.nbytes), "float32")

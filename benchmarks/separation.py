@@ -1,14 +1,22 @@
 """`separate` against guided source separation, alone and followed by DeepFilterNet3."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+import typer
+from scipy.optimize import linear_sum_assignment
 
 import tfspatial
 from benchmarks.data import RATE, Data
+from benchmarks.deepfilternet import DeepFilterNet
+from benchmarks.gss import gss
+from benchmarks.report import print_head, print_row
 from tfspatial import Turn
 from tfspatial.core.geometry import circle, direction
+from tfspatial.diarization.grid import activity_of
 from tfspatial.simulation import Room, reverberate
 
 TABLE = np.array([2.3, 2.8, 1.2])
@@ -75,5 +83,58 @@ def scores(talk: TableTalk, tracks: np.ndarray) -> list[list[float]]:
     for start, end, speaker in talk.turns:
         part = slice(round(start * RATE), round(end * RATE)), int(speaker)
         found = tfspatial.evaluate(tracks[part], talk.dry[part], RATE, metrics=METRICS)
-        rows.append([found[metric] for metric in METRICS])
-    return [row for row in rows if None not in row]
+        # A turn that is missing gets the worst that is usual: 1, 0 and 0 dB.
+        rows.append([found[metric] or float(metric == "pesq") for metric in METRICS])
+    return rows
+
+
+def matched(talk: TableTalk, result: tfspatial.Separated) -> np.ndarray:
+    """The track whose turns overlap each talker's most, or silence."""
+    steps = round(len(talk.audio) / RATE / 0.02)
+    true, found = (activity_of(turns, steps, 0.02) for turns in (talk.turns, result.turns))
+    names, tracks = sorted({turn.speaker for turn in result.turns}), np.zeros_like(talk.dry)
+    for own, theirs in zip(*linear_sum_assignment(true.T @ (1.0 * found), True), strict=True):
+        tracks[:, own] = result.tracks[names[theirs]]
+    return tracks
+
+
+def main(
+    data: Path, python: Path, split: str = "test", count: int = 4, seconds: float = 30
+) -> None:
+    """PESQ / STOI / SDR of three talkers. `python` is of an environment with DeepFilterNet3."""
+    corpus, denoise, unguided = Data(data, split), DeepFilterNet(python), []
+    print_head(
+        "microphones", "GSS", "GSS, then DeepFilterNet3", "`separate`", "times as fast as GSS"
+    )
+    for layout in LAYOUTS:
+        rows, taken, right, errors = [], np.zeros(2), 0, []
+        for seed in range(count):
+            talk = table_talk(corpus.some_voices(3, seed), layout, seed, seconds)
+            tfspatial.separate(talk.audio[:RATE], RATE, talk.turns[:1])  # builds the model
+            moments = [time.perf_counter()]
+            theirs = np.stack(list(gss(talk.audio, talk.turns).values()), axis=1)
+            moments.append(time.perf_counter())
+            ours = tfspatial.separate(talk.audio, RATE, talk.turns)
+            taken += np.diff([*moments, time.perf_counter()])
+            found = tfspatial.separate(talk.audio, RATE)
+            denoised = np.stack([denoise(track) for track in theirs.T], axis=1)
+            systems = theirs, denoised, matched(talk, ours), matched(talk, found)
+            rows.append([scores(talk, tracks) for tracks in systems])
+            right += len(found.tracks) == 3
+            guesses = tfspatial.diarize(talk.audio, RATE), found.turns
+            errors.append([tfspatial.diarization_error(x, talk.turns)["der"] for x in guesses])
+        *cells, last = (
+            "{:.2f} / {:.2f} / {:.1f}".format(*x) for x in np.concatenate(rows, axis=1).mean(axis=1)
+        )
+        print_row(layout, *cells, f"{taken[0] / taken[1]:.1f}")
+        der = "{:.1f}, {:.1f}".format(*np.mean(errors, axis=0))
+        unguided.append((layout, last, f"{right} of {count}", der))
+    print_head(
+        "without the turns", "`separate`", "right count", "DER of `diarize`, and after it, %"
+    )
+    for row in unguided:
+        print_row(*row)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -72,6 +72,8 @@ def models():
     audio, zeros = two_talkers(), np.zeros((1, 3), "float32")
     short, one = audio[:, :4000], np.ones(1, "float32")
     cues = {"audio": short, "azimuth_deg": 41 * one, "distance_m": 1.4 * one}
+    turns, none = np.full((1, audio.shape[1], 2), 0.3, "float32"), np.zeros((2, 3), "float32")
+    turns[0, :16000, 0] = turns[0, 8000:, 1] = 0.9
     dropout = audio.copy()
     dropout[:, 9000:10000, 1] = 0
     return [
@@ -80,6 +82,7 @@ def models():
         (tfspatial.build_extractor(ARRAY, "tiny", direction="dsenet"), cues | {"drr_db": one}),
         (tfspatial.build_extractor(ARRAY, "tiny"), cues | {"drr_db": one}),
         (tfspatial.load_extractor(), cues | {"array": ARRAY[None]}),
+        (tfspatial.build_separator(), {"audio": audio, "activity": turns, "reference": none}),
         (default_chain(), [audio, zeros, zeros]),
     ]
 

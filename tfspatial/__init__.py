@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from tfspatial.extraction.region import Region
     from tfspatial.extraction.training.fit import train_extractor
     from tfspatial.reports.page import Report
+    from tfspatial.separation.model import build_separator
     from tfspatial.separation.pipeline import Separated, separate, separate_files
     from tfspatial.training.losses import si_sdr, snr_loss
     from tfspatial.training.schedule import Schedule
@@ -87,6 +88,7 @@ _HOMES = {
     "build_dml": "enhancement.dml",
     "build_extractor": "extraction.published",
     "build_fingerprints": "diarization.features",
+    "build_separator": "separation.model",
     "build_spatialnet": "extraction.published",
     "build_weighted": "enhancement.weighted",
     "build_window_filters": "diarization.windows",

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfspatial.layers.algebra import diagonal, to_complex
+from tfspatial.layers.algebra import diagonal, energy, to_complex
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, register
 
 _LOADING = 1e-3  # of a class's mean eigenvalue
@@ -72,7 +72,7 @@ class GuidedMixture(SignalLayer):
         mics = tf.shape(spectrum)[-1]
         count, identity = tf.cast(mics, tf.float32), tf.eye(mics, dtype=tf.complex64)
         products = outer_products(spectrum)
-        power = tf.reduce_sum(products[:, :, :: mics + 1], 2, keepdims=True)
+        power = energy(spectrum)[:, :, None]
         floor = 1e-10 * tf.reduce_mean(power, (1, 3), keepdims=True) + TINY**0.5
         products /= power + floor
 

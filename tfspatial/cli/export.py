@@ -14,7 +14,7 @@ from tfspatial.enhancement.options import EnhanceOptions
 
 def export(
     context: typer.Context,
-    model: Annotated[str, typer.Argument(help="enhancer, extractor, or a MODEL.keras.")],
+    model: Annotated[str, typer.Argument(help="enhancer, extractor, separator or a MODEL.keras.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
     sample_rate: Annotated[
         int | None, typer.Option(help="In hertz.", show_default="16000, or a MODEL's own")
@@ -49,7 +49,11 @@ def export(
         raise InputError(f"{model} has its own stages: drop those options")
     elif model == "extractor":
         tfspatial.export_extractor(output, rate, force=force)
+    elif model == "separator":
+        tfspatial.export_model(tfspatial.build_separator(rate), output, force=force)
     elif not (model.lower().endswith(".keras") and Path(model).is_file()):
-        raise InputError(f"there is no model {model}: give enhancer, extractor, or a .keras file")
+        raise InputError(
+            f"there is no model {model}: give enhancer, extractor, separator or a .keras file"
+        )
     else:
         tfspatial.export_model(model, output, sample_rate=sample_rate, force=force)

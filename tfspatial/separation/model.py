@@ -4,6 +4,7 @@ import keras
 from keras import ops
 
 from tfspatial import layers
+from tfspatial.audio.arrays import check_format
 from tfspatial.enhancement import weighted
 from tfspatial.layers import trained
 from tfspatial.layers.base import Tensor
@@ -55,6 +56,7 @@ def build_separator(sample_rate: int = 16000) -> keras.Model:
 
     It returns `tracks`, shaped like `activity`, and the new `reference`.
     """
+    check_format(1, sample_rate, "the model")
     return separator(sample_rate, trained.load(layers.TrackFilter()))
 
 
@@ -62,7 +64,9 @@ def separator(sample_rate: int, track_filter: layers.TrackFilter) -> keras.Model
     """`build_separator` with any weights."""
     shapes = {"audio": (None, None), "activity": (None, None), "reference": (None,)}
     inputs = {name: keras.Input(shape, name=name) for name, shape in shapes.items()}
-    given, choice, _ = beamform(*inputs.values(), sample_rate=sample_rate)
+    given, choice, _ = beamform(
+        inputs["audio"], inputs["activity"], inputs["reference"], sample_rate
+    )
     tracks = layers.Tracks(sample_rate)([track_filter(**given), inputs["activity"]])
     outputs = {"tracks": tracks, "reference": ops.sum(choice, axis=1)}
     return keras.Model(inputs, outputs, name="separator")

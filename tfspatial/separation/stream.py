@@ -69,10 +69,8 @@ class Separation:
                 )
                 tracks[:, columns] = own[len(past) :][: len(tracks)]
                 verdicts.add(np.eye(verdicts.counts.shape[1], dtype=int)[verdict] * kept)
-                limits = np.array([queue.taken, queue.taken + kept]) / rate
-                found += [
-                    Turn(*np.clip(turn[:2], *limits).tolist(), turn.speaker) for turn in turns
-                ]
+                first_s, last_s = queue.taken / rate, (queue.taken + kept) / rate
+                found += [Turn(max(a, first_s), min(b, last_s), who) for a, b, who in turns]
             ramp = np.linspace(0, 1, len(tail), dtype=np.float32)[:, None]
             tracks[: len(tail)] = tail + ramp * (tracks[: len(tail)] - tail)
             past, tail = queue.take(kept)[-context:].copy(), tracks[kept:]

@@ -117,7 +117,7 @@ class SeparatorRecipe(Recipe):
         keras.utils.set_random_seed(self.seed)
         track_filter = _from_postfilter()
         inputs = [keras.Input((None, None)), keras.Input((None, None)), keras.Input((None,))]
-        given, _, gains = beamform(*inputs, sample_rate=RATE)
+        given, _, gains = beamform(inputs[0], inputs[1], inputs[2], RATE)
         stages, analysis = keras.Model(inputs, [given, gains]), weighted.analysis(RATE)
 
         def room(index: int) -> np.ndarray:
