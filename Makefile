@@ -37,9 +37,9 @@ $(VENV)/pyvenv.cfg: $(STALE)
 	"$(or $(PYTHON),$(error $(MISSING)))" -m venv $(if $(wildcard $@),--clear) $(VENV)
 
 $(VENV)/.installed: $(VENV)/pyvenv.cfg setup.cfg
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --no-compile --editable .
 	touch $@
 
 $(VENV)/.installed-%: $(VENV)/.installed
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"
 	touch $@
