@@ -21,6 +21,24 @@ def transcript(path: Path) -> str:
     return dict(line.split(" ", 1) for line in lines)[path.stem]
 
 
+class Whisper:
+    """Call it on clips, for their normalised words."""
+
+    def __init__(self, model: str) -> None:
+        self.processor = WhisperProcessor.from_pretrained(model)
+        self.model = WhisperForConditionalGeneration.from_pretrained(model)
+        self.normalise = self.processor.tokenizer.normalize
+
+    def __call__(self, clips: list[np.ndarray]) -> list[str]:
+        heard = []
+        for start in range(0, len(clips), 12):
+            batch = [0.05 * clip / (np.std(clip) + 1e-12) for clip in clips[start : start + 12]]
+            features = self.processor(batch, sampling_rate=RATE, return_tensors="pt").input_features
+            tokens = self.model.generate(features, language="en", max_new_tokens=110)
+            heard += self.processor.batch_decode(tokens, skip_special_tokens=True)
+        return list(map(self.normalise, heard))
+
+
 def main(
     data: Path, split: str = "test", count: int = 36, model: str = "openai/whisper-base"
 ) -> None:
@@ -35,19 +53,11 @@ def main(
         "nara_wpe, then delay-and-sum": [wpe_delay_and_sum(scene.mixture) for scene in scenes],
         "tfspatial": [enhanced(scene.mixture) for scene in scenes],
     }
-    processor = WhisperProcessor.from_pretrained(model)
-    whisper = WhisperForConditionalGeneration.from_pretrained(model)
-    normalise = processor.tokenizer.normalize
-    truth = [normalise(transcript(path)) for path in paths]
+    whisper = Whisper(model)
+    truth = [whisper.normalise(transcript(path)) for path in paths]
     print_head(model, "word error rate, %")
     for name, clips in systems.items():
-        heard = []
-        for start in range(0, count, 12):
-            batch = [0.05 * clip / np.std(clip) for clip in clips[start : start + 12]]
-            features = processor(batch, sampling_rate=RATE, return_tensors="pt").input_features
-            tokens = whisper.generate(features, language="en", max_new_tokens=110)
-            heard += map(normalise, processor.batch_decode(tokens, skip_special_tokens=True))
-        print_row(name, f"{100 * jiwer.wer(truth, heard):.1f}")
+        print_row(name, f"{100 * jiwer.wer(truth, whisper(clips)):.1f}")
 
 
 if __name__ == "__main__":
