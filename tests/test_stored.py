@@ -1,4 +1,4 @@
-"""Files that version 0.1 stored, with what it got from them. Never write them again."""
+"""Files that a version stored, with what it got from them. Never write them again."""
 
 import gzip
 import json
@@ -17,14 +17,19 @@ from tfspatial import layers  # noqa: F401 - registers them
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("name", ["fingerprints", "window-filters", "spatialnet"])
+@pytest.mark.parametrize(
+    "name",
+    ["fingerprints-0.1", "window-filters-0.1", "spatialnet-0.1", "separator-0.3", "speaker-0.3"],
+)
 def test_a_model_of_each_other_builder_opens_whole(tmp_path, name):
     path = tmp_path / "model.keras"
-    path.write_bytes(gzip.decompress((STORED / f"{name}-0.1.keras.gz").read_bytes()))
-    with np.load(STORED / f"{name}-0.1.npz") as arrays:
-        given, *expected = arrays.values()
-    outputs = keras.tree.flatten(keras.saving.load_model(path)(given))
-    limit_db = -30 if name == "window-filters" else -70  # WPE's iterations amplify rounding
+    path.write_bytes(gzip.decompress((STORED / f"{name}.keras.gz").read_bytes()))
+    model = keras.saving.load_model(path)
+    with np.load(STORED / f"{name}.npz") as arrays:
+        values, count = list(arrays.values()), len(model.inputs)
+    given, expected = keras.tree.pack_sequence_as(model.input, values[:count]), values[count:]
+    outputs = keras.tree.flatten(model(given))
+    limit_db = -30 if name.startswith(("window", "separator")) else -70  # WPE amplifies rounding
     for output, stored in zip(outputs, expected, strict=True):
         assert difference_db(np.asarray(output).view("float32"), stored.view("float32")) < limit_db
 
