@@ -38,6 +38,7 @@ CORNERS = {  # seconds, microphones and rate
     ],
     "extract": [(1, 6, 16000), (3, 2, 16000), (10, 6, 16000), (120, 6, 16000), (10, 8, 48000)],
     "diarize": [(3, 1, 16000), (10, 1, 16000), (120, 8, 48000)],
+    "separate": [(3, 2, 16000), (60, 4, 16000), (60, 8, 48000)],
 }
 # A fresh, small parent: a child's peak memory starts from that of the process it forked from.
 _MEASURE = """import resource, subprocess, sys, time
@@ -164,7 +165,7 @@ def interfaces(job: list[str] | None = None, hour: bool = False) -> None:
                     f"{x:.3f}"
                     for x in median_seconds(*jobs, rounds=1 if mics * seconds > 400 else 3)
                 ]
-                output = folder / ("out.rttm" if name == "diarize" else "out.wav")
+                output = folder / {"diarize": "out.rttm", "separate": "out"}.get(name, "out.wav")
                 whole = command(
                     "-m", "tfspatial", name, folder / "in.wav", "-o", output, "--force", *words
                 )

@@ -40,7 +40,7 @@ def beamform(
     )
     given = {"spectrum": spectrum, "reverberant": reverberant, "noise": noise, "masks": masks}
     given |= {"presence": presence, "weights": weights, "noise_gain": noise_gain}
-    return given | {"response": response}, choice, gains
+    return given | {"response": response, "guide": guide}, choice, gains
 
 
 def build_separator(sample_rate: int = 16000) -> keras.Model:

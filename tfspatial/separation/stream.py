@@ -13,8 +13,9 @@ from tfspatial.core.turns import Turn
 from tfspatial.diarization.activity import merged
 from tfspatial.separation.activity import activity_of, heard_turns
 
-_BLOCK_S, _CONTEXT_S = 20.0, 4.0  # a block's filters also learn from this much on either side
+_BLOCK_S, _CONTEXT_S = 24.0, 2.0  # a block's filters also learn from this much on either side
 _FADE_S = 0.1  # from one block to the next
+_BLOCK_SAMPLES = 3_600_000  # of all channels: bounds the memory at high rates
 _MOST_CHANNELS = 8  # the mixture's cost grows with their square
 _building = threading.Lock()  # a cluster worker's threads share one model
 
@@ -51,12 +52,13 @@ class Separation:
 
         rate, spans = self.sample_rate, np.array([turn[:2] for turn in self.turns])
         block, context, fade = (round(x * rate) for x in (_BLOCK_S, _CONTEXT_S, _FADE_S))
+        block = min(block, max(_BLOCK_SAMPLES // min(len(names), _MOST_CHANNELS), 2 * context))
         reference = np.zeros((len(self.speakers), len(names)), np.float32)
         past, tail = queue.peek(0), np.zeros((0, len(self.speakers)), np.float32)
         verdicts, found = Verdicts(names), []
-        while len(ahead := queue.peek(block + 2 * context)):
+        while len(ahead := queue.peek(block + block // 3)):  # an ending is not left by itself
             reporter.progress("separating", queue.taken / rate, seconds)
-            kept = block if len(ahead) == block + 2 * context else len(ahead)
+            kept = block if len(ahead) == block + block // 3 else len(ahead)
             window, start = np.concatenate([past, ahead[: kept + context]]), queue.taken - len(past)
             inside = (spans[:, 0] * rate < start + len(window)) & (spans[:, 1] * rate > start)
             turns = [self.turns[k] for k in np.flatnonzero(inside).tolist()]

@@ -135,6 +135,7 @@ class SeparatorRecipe(Recipe):
             rng = np.random.default_rng([self.seed, 1 + split, index])
             audio, guide, targets = ConversationRanges().draw(sources[split], rng)
             given, gains = stages([audio[None], guide[None], 0 * audio[:1]])
+            del given["guide"]
             features, _, output = track_filter.features(**given)
             clean = apply_by_segment(analysis(targets / gains), given["weights"], SEGMENT)
             answers = [

@@ -23,6 +23,7 @@ from tfspatial.layers.spectral.units import SEGMENT, STRIDE
 FEATURES = 11  # the first six are `PostFilter`'s, from whose weights it starts
 _EXPLAINED = 0.9  # of the speakers' masked power is not taken for noise of the moment
 _LOG_SCALE = 0.4
+_AROUND = 9  # frames of the guide, that the network hears around a turn
 
 
 @register
@@ -33,8 +34,9 @@ class TrackFilter(NamedInputs):
 
     Call it with `spectrum`, and `reverberant`, which is the same before `WPE`, in frames of 64 ms,
     16 ms apart; `noise`, `masks` and `presence`, the inputs of `GuidedBeams`; `weights` and
-    `noise_gain`, its outputs; and `response`, from `ReferenceResponse`. Returns each speaker's
-    speech, `(batch × speakers, bins, frames)`.
+    `noise_gain`, its outputs; and `response`, from `ReferenceResponse`. Given `guide`, from `Guide`,
+    the network skips what lies outside the turns. Returns each speaker's speech,
+    `(batch × speakers, bins, frames)`.
 
     Args:
         floor: Least gain. A little steady noise sounds better than holes.
@@ -89,12 +91,26 @@ class TrackFilter(NamedInputs):
         weights: Tensor,
         noise_gain: Tensor,
         response: Tensor,
+        guide: Tensor | None = None,
     ) -> Tensor:
         features, snr, output = self.features(
             spectrum, reverberant, noise, masks, presence, weights, noise_gain, response
         )
-        gain = to_bins(self.network(features)[..., 0], snr)
+        gain = self.network(features) if guide is None else self._within(features, guide)
+        gain = to_bins(gain[..., 0], snr)
         return output * to_complex(tf.maximum(gain, self.floor))
+
+    def _within(self, features: Tensor, guide: Tensor) -> Tensor:
+        """Run the network once on all the speakers' turns, joined end to end."""
+        count, bands, frames, depth = tf.unstack(tf.shape(features))
+        turns = tf.reshape(guide[:, :-1], [count, -1, 1])
+        turns = per_frame(tf.nn.max_pool1d(turns, _AROUND, 1, "SAME")[..., 0], STRIDE, frames)
+        wanted = tf.reshape((turns > 0) | tf.equal(tf.range(frames), 0), [-1])
+        rows = tf.reshape(tf.transpose(features, [0, 2, 1, 3]), [-1, bands, depth])
+        joined = tf.transpose(tf.gather(rows, tf.where(wanted)[:, 0]), [1, 0, 2])[None]
+        gain = self.network(tf.ensure_shape(joined, (1, None, None, FEATURES)))[0, ..., 0]
+        place = tf.reshape(tf.cumsum(tf.cast(wanted, tf.int32)) - 1, [count, frames])
+        return tf.transpose(tf.gather(gain, place, axis=1), [1, 0, 2])[..., None]
 
     def compute_output_spec(self, spectrum: Tensor, *_: Tensor, **__: Tensor) -> Tensor:
         return keras.KerasTensor((None, *spectrum.shape[1:3]), spectrum.dtype)
