@@ -14,8 +14,8 @@ _BEFORE_S, _AFTER_S = 0.2, 0.25  # a turn's edges are inexact, and its last soun
 _FADE_S = 0.03
 # A speaker is heard where their track is near its usual level, and not far under another.
 _SMOOTH_S, _USUAL = 0.15, 0.8  # the second is a quantile of the power in their turns
-_UNDER_USUAL_DB, _UNDER_OTHER_DB = 14.0, 13.0
-_GAP_S, _SHORTEST_S = 0.5, 0.4
+_UNDER_USUAL_DB, _UNDER_OTHER_DB = 20.0, 18.0
+_GAP_S, _SHORTEST_S = 1.0, 0.4
 _HELD_S = 0.7  # a diarizer's turn holds this far from where its speaker is heard
 
 
