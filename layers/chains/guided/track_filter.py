@@ -34,9 +34,9 @@ class TrackFilter(NamedInputs):
 
     Call it with `spectrum`, and `reverberant`, which is the same before `WPE`, in frames of 64 ms,
     16 ms apart; `noise`, `masks` and `presence`, the inputs of `GuidedBeams`; `weights` and
-    `noise_gain`, its outputs; and `response`, from `ReferenceResponse`. Given `guide`, from `Guide`,
-    the network skips what lies outside the turns. Returns each speaker's speech,
-    `(batch × speakers, bins, frames)`.
+    `noise_gain`, its outputs; and `response`, from `ReferenceResponse`. Given `guide`, from
+    `Guide`, the network skips what lies outside the turns. Returns each speaker's speech, `(batch ×
+    speakers, bins, frames)`.
 
     Args:
         floor: Least gain. A little steady noise sounds better than holes.
