@@ -23,7 +23,8 @@ def _mel_matrix(bins: int) -> np.ndarray:
     mels = np.log1p(np.linspace(0, _RATE / 2, bins) / 700)
     lowest, highest = np.log1p(np.divide(_MEL_RANGE_HZ, 700))
     edges = np.linspace(lowest, highest, _MEL_BANDS + 2)
-    distance = np.abs(mels[:, None] - edges[1:-1]) / (edges[1] - edges[0])
+    offsets, width = mels[:, None] - edges[1:-1], edges[1] - edges[0]
+    distance = abs(offsets) / width
     return np.maximum(1 - distance, 0).astype("float32")
 
 

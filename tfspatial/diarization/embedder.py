@@ -40,7 +40,8 @@ def embedding_odds(halves: list[np.ndarray | int]) -> np.ndarray:
         rows = np.concatenate([x for x in halves if np.any(x)])
         rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-30
         across = (rows @ rows.T).reshape(known.sum(), 2, -1, 2).mean(axis=(1, 3))
-        same = np.median(np.sum(rows[::2] * rows[1::2], axis=1))
+        products = rows[::2] * rows[1::2]
+        same = float(np.median(products.sum(axis=1)))
         # One voice alone must not be split, so other voices count as at least this far off.
         gap = max(same - np.percentile(across, 20), 2 * (1 - same), 0.05)
         odds[np.ix_(known, known)] = _SUREST * np.clip(1 - 2 * (same - across) / gap, -2, 1)

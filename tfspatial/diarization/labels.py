@@ -37,9 +37,8 @@ def to_turns(
             kept = start > 0 and end < len(main) and main[start - 1] == main[end]
             if kept and (end - start) * FRAME_S < _PAUSE_S:
                 speech[start:end], labels[start:end], main[start:end] = True, -1, main[end]
-    spans = np.minimum(
-        np.reshape(runs(speech) * FRAME_S if given is None else given, (-1, 2)), seconds
-    )
+    spans = runs(speech) * FRAME_S if given is None else np.array(given, float)
+    spans = spans.reshape(-1, 2).clip(max=seconds)
 
     found = []
     for talker in np.unique(labels[labels >= 0]):

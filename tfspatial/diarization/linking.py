@@ -98,7 +98,9 @@ def _bridged(odds: np.ndarray, comparable: np.ndarray) -> np.ndarray:
         return odds
     chains = np.where(comparable, odds, -_SUREST)
     for via in range(len(odds)):
-        chains = np.maximum(chains, np.minimum.outer(chains[:, via], chains[via]))
+        first, second = chains[:, via], chains[via]
+        weaker = np.minimum.outer(first, second)
+        chains = np.maximum(chains, weaker)
     return np.where(comparable, odds, chains)
 
 

@@ -86,13 +86,10 @@ def second_places(similarity: CosineSimilarity, labels: np.ndarray) -> np.ndarra
             (labels[border + 1], np.arange(border, -1, -1)),
         ):
             ahead = ahead[:40]
-            unbroken = np.cumprod(
-                (labels[ahead] != place)
-                & (
-                    np.abs(np.diff(similarity.times[ahead], prepend=similarity.times[ahead[0]]))
-                    <= 4
-                )
-            )
+            times = similarity.times[ahead]
+            steps = abs(np.diff(times, prepend=times[0]))
+            goes_on = (labels[ahead] != place) & (steps <= 4)
+            unbroken = np.cumprod(goes_on)
             total = np.cumsum(evidence[ahead[unbroken > 0], place])
             # The long frames smear any change of talker over two blocks.
             if len(total) and total.max() > 0.5 and total.argmax() >= 3:

@@ -68,7 +68,8 @@ def responses(
         leaving = (centre - images) * np.where(cells % 2, -1, 1)
         leaving /= np.linalg.norm(leaving, axis=1, keepdims=True)
         gains *= 1 - np.linalg.norm(facing, axis=1, keepdims=True) + facing @ leaving.T
-    distances = np.linalg.norm(images - microphones_m[:, None], axis=-1)
+    paths = images - microphones_m[:, None]
+    distances = np.linalg.norm(paths, axis=-1)
     return _rendered(gains, distances, sample_rate)
 
 

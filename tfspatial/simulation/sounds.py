@@ -78,7 +78,7 @@ def noise_spectra(
         recording = any_of(recordings, rng)
         # Evenly far apart, since crops that overlap would sound like one source.
         starts = rng.integers(len(recording)) + np.arange(count) * len(recording) // count
-        return fft.rfft(np.stack([looped(recording, start, samples) for start in starts]))
+        return fft.rfft(np.stack([looped(recording, start, samples) for start in starts.tolist()]))
     hertz = fft.rfftfreq(samples, 1 / SAMPLE_RATE)
     shape = equaliser(hertz, _NOISE_EQUALISER_DB, rng) * (hertz + _NOISE_CORNER_HZ) ** -rng.uniform(
         *_NOISE_SLOPE

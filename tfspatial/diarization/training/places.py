@@ -78,7 +78,7 @@ class MeetingRanges:
             turn_s=pick(self.turn_s, rng),
             shift_m=shift_m,
             point_noise=rng.random() < self.point_noise,
-            noises=[noises[k] for k in rng.permutation(len(noises))] if recorded else (),
+            noises=[noises[k] for k in rng.permutation(len(noises)).tolist()] if recorded else (),
             snr_db=rng.uniform(*self.snr_db),
         )
 

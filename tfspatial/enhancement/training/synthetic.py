@@ -54,7 +54,7 @@ def tones(samples: int, rng: np.random.Generator) -> np.ndarray:
 def drops(samples: int, rng: np.random.Generator) -> np.ndarray:
     """Short rings, as of drops and bubbles."""
     sound = _DROPS_FLOOR * rng.standard_normal(samples)
-    for start in rng.integers(samples, size=int(log_uniform(_DROPS, rng))):
+    for start in rng.integers(samples, size=int(log_uniform(_DROPS, rng))).tolist():
         time = np.arange(min(round(_DROP_S * RATE), samples - start)) / RATE
         ring = np.sin(2 * np.pi * log_uniform(_DROP_HZ, rng) * time * (1 + _DROP_RISE * time))
         envelope = rng.random() ** 3 * np.exp(-time * rng.uniform(*_DROP_DECAY))
