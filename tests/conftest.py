@@ -18,6 +18,12 @@ from tfspatial.simulation import Room, simulate_meeting, simulate_scene, synthet
 gc.set_threshold(100_000, 50, 100)  # as the command does: TensorFlow's graphs are many objects
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that the workers end together."""
+    longest = {"test_training", "test_notebooks", "test_docs", "test_cli", "test_diarize"}
+    items.sort(key=lambda item: item.path.stem not in longest)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def few_traces():
     """Tracing the enhancer takes ten seconds, so only its defaults at 16 kHz run as a graph."""
