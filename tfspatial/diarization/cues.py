@@ -1,5 +1,6 @@
 """A section's blocks, sorted into talkers by voice, position, channel and local speaker."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ from tfspatial.diarization import features
 from tfspatial.diarization.channels import downmix, speech_levels
 from tfspatial.diarization.places import find_places, one_hot, renumbered, second_places
 from tfspatial.diarization.sections import Section, SpeechBlocks, trace
-from tfspatial.diarization.talkers import Talker, merges, same_person
+from tfspatial.diarization.talkers import Talker, merge_round
 
 _TRACE = 0.055, 0.085  # from none to a full one
 _STILL = 0.4, 0.8  # likewise, the share of the speech at places that are returned to
@@ -33,10 +34,8 @@ _OVERLAP, _OVERLAP_BY_PLACE = (0.5, 0.62), 0.06
 _WHOSE = 0.25  # from a local speaker's summed scores to the log chance that they are a talker
 _BY_NEARNESS, _NEAR_BLOCKS = 3e-4, 30
 _FEWEST_SEEDS = 12  # if there is a window for each
-_PAUSE_BLOCKS, _FULL_CHANGE = (
-    2,
-    0.5,
-)  # a pause is longer; and this much of a change of local speaker
+_PAUSE_BLOCKS = 2  # a pause is longer
+_FULL_CHANGE = 0.5  # this much of a change of local speaker counts in full
 
 
 class SectionCues:
@@ -47,7 +46,8 @@ class SectionCues:
         self.places = find_places(blocks.similarity)
         self.traced = float(np.interp(trace(blocks.described(self.places)), _TRACE, (0, spatial)))
         self._by_place = blocks.similarity.scores(self.places)
-        revisited = _returns(self.places).any(axis=1)[self.places].mean()
+        self._returned = _returns(self.places)
+        revisited = self._returned.any(axis=1)[self.places].mean()
         self.still = float(np.interp(revisited, _STILL, (0, 1)))
         found = section.segmentation
         count = len(blocks.times)
@@ -62,17 +62,13 @@ class SectionCues:
 
     def sorted(self, least: int, most: int | None, above: float) -> np.ndarray:
         """Label the blocks: start with too many talkers, and merge while the odds are `above`."""
-        labels = self._seeds(least)
+        labels, costs = self._seeds(least), self._switch_costs()[:, None] / 2
         while True:
-            moved = renumbered(best_path(self._scores(labels), self._switch_costs()[:, None] / 2))
+            moved = renumbered(best_path(self._scores(labels), costs))
             labels = moved if moved.max() + 1 >= least else labels
-            talkers = self.talkers(labels)
-            odds, sizes = same_person(talkers, self.met(labels)), [x.size for x in talkers]
-            merged = merges(odds, sizes, least, above)
-            if merged.max() == labels.max():
-                if most is None or len(sizes) <= most:
-                    return labels
-                merged = merges(odds, sizes, len(sizes) - 1, -np.inf)
+            merged = merge_round(self.talkers(labels), self.met(labels), least, most, above)
+            if merged is None:
+                return labels
             labels = merged[labels]
 
     def talkers(self, labels: np.ndarray) -> list[Talker]:
@@ -95,14 +91,13 @@ class SectionCues:
         odds = _LOCAL_ODDS * np.tanh(votes)
 
         # Two places that are each returned to, in turn, are two seats, and a seat is one person's.
-        returned = _returns(self.places)
-        at = members.T @ one_hot(self.places) / members.sum(axis=0)[:, None]
-        seated = (np.minimum(returned, returned.T) > 0).astype(np.float32)
+        at = _means(one_hot(self.places), members)
+        seated = (np.minimum(self._returned, self._returned.T) > 0).astype(np.float32)
         odds -= _SEATED_ODDS * self.traced * (1 - at @ at.T) * (at @ seated @ at.T)
         odds += _SEAT_ODDS * self.traced * self.still * (at * seated.any(axis=1)) @ at.T
 
         # A channel that only begins or ends is a device that came or went.
-        balance = members.T @ self.balance / members.sum(axis=0)[:, None]
+        balance = _means(self.balance, members)
         apart = np.linalg.norm(balance[:, None] - balance, axis=2)
         in_turn = _returns(renumbered(self.balance.argmax(axis=1)[_clear(self.balance)])).any()
         alone = np.outer(*[balance.max(axis=1) > _OWN_CHANNEL] * 2)
@@ -145,19 +140,23 @@ class SectionCues:
         scores, unseated = self._own_scores(labels), 1 - self.traced * self.still
         return scores + _BY_LOCAL_SPEAKER * unseated * self._locally_averaged(scores)
 
+    @functools.cached_property
+    def _voice_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The blocks' voices, less some of what they share, and the products of those far apart."""
+        mean, times = self.voices.sum(axis=0) / (self.alone.sum() + 1e-9), self.blocks.times
+        voices = self.voices - _SHARED_VOICE * self.alone[:, None] * mean
+        return voices, voices @ voices.T * (np.abs(times[:, None] - times) > _GUARD)
+
     def _own_scores(self, labels: np.ndarray) -> np.ndarray:
         """`(blocks, talkers)`. A block is not matched against itself or its neighbours."""
-        members, times = one_hot(labels), self.blocks.times
-        mean = self.voices.sum(axis=0) / (self.alone.sum() + 1e-9)
-        voices = self.voices - _SHARED_VOICE * self.alone[:, None] * mean
-        pairs = voices @ voices.T * (np.abs(times[:, None] - times) > _GUARD)
+        members, (voices, pairs) = one_hot(labels), self._voice_pairs
         scores = _BY_VOICE * pairs @ members / (np.linalg.norm(members.T @ voices, axis=1) + 1e-9)
         if self.traced:
-            at = members.T @ one_hot(self.places) / members.sum(axis=0)[:, None]
+            at = _means(one_hot(self.places), members)
             usual = (_USUAL_PLACE * self.still + _ANY_PLACE) * np.log(at + 1e-9)
             by_place = np.max(self._by_place[:, None] + usual, axis=2)
             scores += _BY_PLACE * self.traced * (1 + self.still) * by_place
-        balance = members.T @ self.balance / members.sum(axis=0)[:, None]
+        balance = _means(self.balance, members)
         return scores + _BY_CHANNEL * (self.balance @ balance.T - np.sum(balance**2, axis=1) / 2)
 
     def _locally_averaged(self, values: np.ndarray) -> np.ndarray:
@@ -171,6 +170,11 @@ class SectionCues:
         shares = local / (local.sum(axis=1, keepdims=True) + 1e-9)
         change = np.abs(np.diff(shares, axis=0)).sum(axis=1) / 2
         return costs * np.interp(change, (0, _FULL_CHANGE), (1, _SWITCH_AT_CHANGE))
+
+
+def _means(values: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Of the blocks' `values`, for each label."""
+    return members.T @ values / members.sum(axis=0)[:, None]
 
 
 def _clear(balance: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from tfspatial.diarization.embedder import Embedder, embedded_halves
 from tfspatial.diarization.grid import nearest
 from tfspatial.diarization.places import one_hot, renumbered
 from tfspatial.diarization.sections import SECTION, Section
-from tfspatial.diarization.talkers import Talker, merges, same_person
+from tfspatial.diarization.talkers import Talker, merge_round
 
 _SURE = 3.0  # log odds above which groups are merged, where later sections have yet to speak
 _TURN_BLOCKS, _PAUSE_BLOCKS = 16, 4  # a turn that is embedded has 2 s, and a pause of 0.5 s ends it
@@ -37,13 +37,8 @@ class Roster:
     def merge(self, least: int, most: int, above: float) -> None:
         """Merge while the odds are `above`, to between `least` and `most` talkers."""
         while len(self.talkers) > least:
-            odds = same_person(self.talkers, self._met)
-            sizes = [talker.size for talker in self.talkers]
-            labels = merges(odds, sizes, least, above)
-            if labels.max() + 1 == len(sizes):
-                if len(sizes) <= most:
-                    return
-                labels = merges(odds, sizes, len(sizes) - 1, -np.inf)
+            if (labels := merge_round(self.talkers, self._met, least, most, above)) is None:
+                return
             members = one_hot(labels).T
             self.talkers = summed(self.talkers, labels)
             self.owners, self._met = labels[self.owners], members @ self._met @ members.T

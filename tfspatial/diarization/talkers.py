@@ -7,6 +7,7 @@ import numpy as np
 
 from tfspatial.diarization.embedder import embedding_odds
 from tfspatial.diarization.linking import link_odds
+from tfspatial.diarization.places import renumbered
 from tfspatial.diarization.sections import TRACE, Place
 
 _SAME_VOICE = 0.31  # the distance of two voices, beyond chance, at which the odds are even
@@ -94,6 +95,19 @@ def voice_odds(talkers: list[Talker]) -> np.ndarray:
     return heard * np.minimum(odds, _MOST_FOR_VOICE)
 
 
+def merge_round(
+    talkers: list[Talker], met: np.ndarray, least: int, most: int | None, above: float
+) -> np.ndarray | None:
+    """Each talker's new label, or `None` once no odds are `above` and at most `most` are left."""
+    odds, sizes = same_person(talkers, met), [talker.size for talker in talkers]
+    labels = merges(odds, sizes, least, above)
+    if labels.max() + 1 < len(sizes):
+        return labels
+    if most is None or len(sizes) <= most:
+        return None
+    return merges(odds, sizes, len(sizes) - 1, -np.inf)
+
+
 def merges(odds: np.ndarray, sizes: Sequence[float], least: int, above: float) -> np.ndarray:
     """One round of merging, as each group's new label. At least `least` are left.
 
@@ -107,4 +121,4 @@ def merges(odds: np.ndarray, sizes: Sequence[float], least: int, above: float) -
         mutual = partner[other] == own and odds[own, other] > max(above, best - _LEAD)
         if spare > 0 and free[own] and free[other] and (mutual or sizes[own] < _BRIEF):
             target[own], free[[own, other]], spare = other, False, spare - 1
-    return np.unique(target, return_inverse=True)[1]
+    return renumbered(target)

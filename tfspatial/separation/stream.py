@@ -9,7 +9,7 @@ import numpy as np
 
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.reporting import Notes, Reporter
-from tfspatial.core.turns import Turn
+from tfspatial.core.turns import Turn, speakers_of
 from tfspatial.diarization.activity import merged
 from tfspatial.separation.activity import activity_of, heard_turns
 
@@ -42,7 +42,7 @@ class Separation:
 
     def __init__(self, turns: Sequence[Turn], sample_rate: int, *, refine: bool) -> None:
         self.turns, self.sample_rate, self.refine = sorted(turns), sample_rate, refine
-        self.speakers = list(dict.fromkeys(turn.speaker for turn in self.turns))
+        self.speakers = speakers_of(self.turns)
 
     def tracks(
         self, queue: SampleQueue, names: list[str], seconds: float | None, reporter: Reporter
@@ -64,7 +64,7 @@ class Separation:
             turns = [self.turns[k] for k in np.flatnonzero(inside).tolist()]
             tracks = np.zeros((min(kept + fade, len(ahead)), len(self.speakers)), np.float32)
             if turns:
-                speakers = list(dict.fromkeys(turn.speaker for turn in turns))
+                speakers = speakers_of(turns)
                 columns = list(map(self.speakers.index, speakers))
                 own, turns, reference[columns], verdict = self._block(
                     window, start, turns, speakers, reference[columns]
