@@ -1,6 +1,9 @@
 """`enhance` against DeepFilterNet3, which needs Python 3.12 and so runs in a process of its own."""
 
+import csv
 import subprocess
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -8,13 +11,17 @@ import soxr
 import typer
 
 import tfspatial
-from benchmarks.data import RATE, Data, utterances
+from benchmarks.data import RATE, Data, mono, utterances
 from benchmarks.live import recordings
 from benchmarks.peers import wpe_delay_and_sum
-from benchmarks.quality import conditions, enhanced
-from benchmarks.report import print_head, print_row
+from benchmarks.quality import conditions, enhanced, score
+from benchmarks.report import median_seconds, print_head, print_row
+from benchmarks.speed import recording
+from tfspatial.audio.reader import audio_files
+from tfspatial.enhancement.training.targets import is_clean
 from tfspatial.simulation import Scene, simulate_scene
 
+app = typer.Typer()
 _ITS_RATE = 48000
 _SERVER = """
 import sys
@@ -71,11 +78,31 @@ def scenes(data: Data, count: int) -> dict[str, list[Scene]]:
     }
 
 
-def main(
+def clean_speech(data: Data, count: int) -> dict[str, list[np.ndarray]]:
+    """Up to 10 s by each speaker. Those who recorded at home must pass the test for a target."""
+    folder = data.root / "voices" / data.split
+    with (folder.parent / "speakers.tsv").open(newline="") as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["split"] == data.split]
+
+    def said(chosen: list[dict]) -> list[np.ndarray]:
+        clips = ([mono(x) for x in audio_files(folder / row["speaker"])] for row in chosen)
+        clean = filter(None, (list(filter(is_clean, own)) for own in clips))
+        return [np.concatenate(own)[: 10 * RATE] for own in islice(clean, count)]
+
+    languages = {row["language"]: row for row in rows if row["language"] != "en"}
+    return {
+        "English": utterances(data.speech, count),
+        "other languages": said(list(languages.values())),
+        "children": said([row for row in rows if row["age"].isdigit() and int(row["age"]) < 13]),
+    }
+
+
+@app.command()
+def quality(
     data: Path, python: Path, split: str = "test", count: int = 12, live: Path | None = None
 ) -> None:
     """PESQ / STOI / DNSMOS; and DNSMOS alone, on a folder of `live` array recordings."""
-    peer = DeepFilterNet(python)
+    peer, corpus = DeepFilterNet(python), Data(data, split)
 
     def scores(audio: np.ndarray, one: int, dry: np.ndarray | None) -> list[list[float]]:
         metrics = ["dnsmos"] if dry is None else ["pesq", "stoi", "dnsmos"]
@@ -92,12 +119,35 @@ def main(
     print_head(
         "audio", "DeepFilterNet3, one microphone", "after WPE and delay-and-sum", "`enhance`"
     )
-    for name, group in scenes(Data(data, split), count).items():
+    for name, group in scenes(corpus, count).items():
         row(name, [scores(scene.mixture, scene.best_microphone, scene.dry) for scene in group])
     if live:
         arrays = [audio for _, audio, _ in recordings(live)]
         row(f"{len(arrays)} real arrays", [scores(x, x.shape[1] // 2, None) for x in arrays])
 
+    print_head("clean speech: mean PESQ, and the worst", "DeepFilterNet3", "`enhance`")
+    for name, clips in clean_speech(corpus, count).items():
+        found = ([score(system(x), x)["pesq"] for x in clips] for system in (peer, enhanced))
+        print_row(f"{name}, {len(clips)}", *(f"{np.mean(x):.2f}, {min(x):.2f}" for x in found))
+
+
+@app.command()
+def speed(python: Path) -> None:
+    """The whole chain against WPE, delay-and-sum and DeepFilterNet3, on an idle machine."""
+    peer = DeepFilterNet(python)
+    print_head("4 channels", "the peers, s", "`enhance`, s", "times as fast", "`--light`, s")
+    for seconds in (10, 60):
+        audio = recording(seconds, 4)
+        theirs, ours, light = median_seconds(
+            lambda audio=audio: peer(wpe_delay_and_sum(audio)),
+            partial(enhanced, audio),
+            partial(tfspatial.enhance, audio, RATE, postfilter="light"),
+            rounds=3,
+        )
+        print_row(
+            f"{seconds} s", f"{theirs:.2f}", f"{ours:.2f}", f"{theirs / ours:.1f}", f"{light:.2f}"
+        )
+
 
 if __name__ == "__main__":
-    typer.run(main)
+    app()

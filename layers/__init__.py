@@ -3,7 +3,8 @@
 Audio is `(batch, samples, mics)`. Spectra are complex, `(batch, bins, frames, mics)`, and lose
 the last axis once they are one channel. Covariances are `(batch, bins, mics, mics)`.
 
-The extraction layers are written in `keras.ops`. The others exist only under TensorFlow.
+The extraction layers, `DeepFilter` and `SpeakerEmbedding` are written in `keras.ops`.
+The others exist only under TensorFlow.
 """
 
 import keras
@@ -16,6 +17,8 @@ from .chains.published.scaling import ScaleBack, ScaleByReference, TrainedRange
 from .conditioning.distance import DREG, GaussianDistance
 from .conditioning.film import CrossBandFiLM, NarrowBandFiLM
 from .conditioning.tdeg import TDEG, DirectionGain
+from .networks.deep_filter import DeepFilter
+from .networks.filter_network import FilterNetwork
 from .networks.region_mask import MaskedSum, RegionMask
 from .networks.spatialnet import CrossBandBlock, FullBandMaps, NarrowBandBlock
 from .networks.speaker_embedding import SpeakerEmbedding
@@ -27,8 +30,10 @@ __all__ = [
     "TDEG",
     "CrossBandBlock",
     "CrossBandFiLM",
+    "DeepFilter",
     "DirectionGain",
     "DirectionScores",
+    "FilterNetwork",
     "FitFeatures",
     "FullBandMaps",
     "GaussianDistance",
@@ -63,6 +68,7 @@ if keras.backend.backend() == "tensorflow":
     from .chains.guided.guide import Guide, Tracks
     from .chains.guided.track_filter import TrackFilter
     from .chains.weighted.affinity import PlaceAffinity, PlaceGroups
+    from .chains.weighted.deep_postfilter import FilterInputs, WholeBand
     from .chains.weighted.level import RestoreLevel, TalkerLevel
     from .chains.weighted.postfilter import PostFilter
     from .chains.weighted.presence import SpeechPresence
@@ -105,6 +111,7 @@ if keras.backend.backend() == "tensorflow":
         "DelayAndSum",
         "DelayFeed",
         "FillGaps",
+        "FilterInputs",
         "Fingerprint",
         "FrameStride",
         "Guide",
@@ -142,6 +149,7 @@ if keras.backend.backend() == "tensorflow":
         "Tracks",
         "VoiceSketch",
         "WeightedNoise",
+        "WholeBand",
         "WindowFilters",
     ]
 else:

@@ -10,6 +10,7 @@ SHIPPED = Path(__file__).parent / "weights"
 ACTIVITY = "activity"  # the `SpeechPresence` that the diarizer is calibrated to
 _NAMES = {
     "SpeechPresence": "presence",
+    "DeepFilter": "deep-filter",
     "PostFilter": "postfilter",
     "SpeakerEmbedding": "speaker",
     "TrackFilter": "track-filter",

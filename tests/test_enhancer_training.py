@@ -1,3 +1,7 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
 import keras
 import numpy as np
 import pytest
@@ -7,8 +11,13 @@ import tfspatial
 from tests.helpers import RATE, difference_db, level_db
 from tfspatial import layers
 from tfspatial.enhancement.networks import network
-from tfspatial.enhancement.training import examples, rooms
+from tfspatial.enhancement.training import examples, filter_task, rooms, targets
+from tfspatial.enhancement.training.filter_examples import taken_apart
+from tfspatial.enhancement.training.noises import varied_noise
+from tfspatial.enhancement.training.ranges import FILTER_SCENES
+from tfspatial.enhancement.training.recipe import EnhancerRecipe
 from tfspatial.enhancement.training.scenes import SceneSource
+from tfspatial.simulation import reverberate
 
 BRIEF = "--rooms 1 --scenes 1 --epochs 1 --steps 3 --batch-size 1 --validation-steps 1 --clip-s 8"
 BRIEF += " --learning-rate 1e-4"
@@ -42,6 +51,60 @@ def test_a_scene_is_its_target_and_its_noise(tmp_path, measured, voices, rng):
         assert difference_db(target + noise, mixture) < -80 and level_db(noise) > -200
 
 
+def test_a_close_microphone_without_noise_is_its_own_target(tmp_path, voices, rng):
+    np.save(tmp_path / "room.npy", rooms.PlacementRanges().draw_directed(rng))
+    ranges = replace(FILTER_SCENES, mics=((1, 1),), worn_alone=1, clipped=0, no_speech=0)
+    for snr_db, same in ((40, True), (20, False)):
+        scenes = replace(ranges, snr_db=(((snr_db, snr_db), 1),))
+        source = SceneSource(voices, [], [tmp_path / "room.npy"], scenes=scenes)
+        mixture, target, _ = source.draw(rng, dereverb=True)
+        assert (difference_db(target, mixture) < -80) == same
+
+
+def test_varied_noises_are_finite_at_unit_power(tmp_path, voices, rng):
+    np.save(tmp_path / "room.npy", np.ones((1, 1, 1)))
+    source = SceneSource(voices, [], [tmp_path / "room.npy"])
+    powers = [varied_noise(20000, source, [voices[0][:4000]], rng).var() for _ in range(80)]
+    assert powers == pytest.approx([1] * 80, abs=1e-3)
+
+
+def test_noisy_or_reverberant_speech_is_no_target(utterances, rng):
+    dry = utterances[0]
+    tail = rng.standard_normal(8000) * np.geomspace(1, 1e-3, 8000)
+    assert targets.is_clean(dry)
+    assert not targets.is_clean(dry + rng.normal(0, 0.1 * dry.std(), len(dry)))
+    assert not targets.is_clean(reverberate(dry, tail))
+    hissing = np.pad(dry, (0, 32000)) + rng.normal(0, 0.01 * dry.std(), len(dry) + 32000)
+    cleaned = targets.without_floor(hissing) * hissing.std()
+    assert level_db(cleaned[-16000:]) < level_db(hissing[-16000:]) - 10
+    assert difference_db(cleaned[: len(dry)], dry) < -30
+
+
+def test_fine_tuning_lowers_the_deep_filters_loss(tmp_path, cli, measured):
+    words = "train", "enhancer", "-o", "run", "--responses", measured
+    assert "before training: in validation 0." in cli(*words, *BRIEF.split()).stderr
+    tuned = tmp_path / "run" / "last.keras"
+    example = np.load(tmp_path / "run/examples/training-000000.npy").astype("float32")
+    inputs, waves = taken_apart(example[None])
+    before, after = (
+        float(filter_task.loss(waves, network(layers.DeepFilter, model)(list(inputs)))[0])
+        for model in (None, tuned)
+    )
+    assert after < 0.99 * before
+    presences = (network(layers.SpeechPresence, model).get_weights() for model in (None, tuned))
+    np.testing.assert_equal(*presences)
+
+
+def test_a_run_from_before_the_deep_filter_goes_on_with_the_light_one(tmp_path, cli, monkeypatch):
+    (tmp_path / "run").mkdir()
+    shutil.copy(Path(__file__).parent / "stored/run-enhancer-2.json", tmp_path / "run/run.json")
+    recipes = []
+    monkeypatch.setattr(EnhancerRecipe, "train", lambda recipe, _: recipes.append(recipe))
+    for folder in ("run", "new"):
+        cli("train", "enhancer", "-o", folder)
+    assert [recipe.light for recipe in recipes] == [True, False]
+
+
 @pytest.mark.parametrize(
     ("part", "changed", "kept"),
     [
@@ -49,8 +112,8 @@ def test_a_scene_is_its_target_and_its_noise(tmp_path, measured, voices, rng):
         ("presence", layers.SpeechPresence, layers.PostFilter),
     ],
 )
-def test_fine_tuning_changes_one_network(tmp_path, cli, measured, part, changed, kept):
-    words = "train", "enhancer", "-o", "run", "--part", part, "--responses", measured
+def test_fine_tuning_changes_one_mask_network(tmp_path, cli, measured, part, changed, kept):
+    words = "train", "enhancer", "-o", "run", "--light", "--part", part, "--responses", measured
     assert "before training: in validation 0." in cli(*words, *BRIEF.split()).stderr
 
     tuned = tmp_path / "run" / "last.keras"
@@ -66,9 +129,15 @@ def test_fine_tuning_changes_one_network(tmp_path, cli, measured, part, changed,
     np.testing.assert_equal(network(kept, tuned).get_weights(), network(kept).get_weights())
 
 
-def test_function_command_and_export_use_a_users_model(tmp_path, cli, scene, monkeypatch):
-    model, audio = tfspatial.build_weighted(dereverb=False), scene.mixture[:16000]
-    network(layers.PostFilter, model).network.biases["write"].assign([-3.0] * 4)
+@pytest.mark.parametrize(
+    ("postfilter", "kind"), [(True, layers.DeepFilter), ("light", layers.PostFilter)]
+)
+def test_function_command_and_export_use_a_users_model(
+    tmp_path, cli, scene, monkeypatch, postfilter, kind
+):
+    model = tfspatial.build_weighted(dereverb=False, postfilter=postfilter)
+    audio, bias = scene.mixture[:16000], network(kind, model).network.biases["write"]
+    bias.assign(bias - 3)
     model.save(path := tmp_path / "mine.keras")
     expected = model([audio[None], np.zeros((1, 4), "float32"), np.zeros((1, 3), "float32")])[0][0]
     speech = tfspatial.enhance(audio, RATE, dereverb=False, model=path)

@@ -83,6 +83,7 @@ def models():
         (tfspatial.build_extractor(ARRAY, "tiny"), cues | {"drr_db": one}),
         (tfspatial.load_extractor(), cues | {"array": ARRAY[None]}),
         (tfspatial.build_separator(), {"audio": audio, "activity": turns, "reference": none}),
+        (tfspatial.build_weighted(postfilter="light"), [audio, zeros, zeros]),
         (default_chain(), [audio, zeros, zeros]),
     ]
 

@@ -15,7 +15,7 @@ from tfspatial.core.geometry import MAX_APERTURE_M, MIN_APERTURE_M
 from tfspatial.core.model_file import Model, load_model
 from tfspatial.enhancement import blocks
 from tfspatial.enhancement.loudness import at_loudness
-from tfspatial.enhancement.options import EnhanceOptions, Level
+from tfspatial.enhancement.options import EnhanceOptions, Level, Postfilter
 from tfspatial.enhancement.weighted import build_weighted
 from tfspatial.extraction.blocks import Extractor
 from tfspatial.extraction.models import ModelInfo, load_extractor
@@ -30,7 +30,7 @@ def export_enhancer(
     sample_rate: int = 16000,
     *,
     dereverb: bool = True,
-    postfilter: bool = True,
+    postfilter: Postfilter = True,
     level: Level = "natural",
     loudness_lufs: float | None = None,
     strength_db: float | None = None,

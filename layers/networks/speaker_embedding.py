@@ -1,6 +1,5 @@
 """A small speaker model, whose embedding of any frames is the mean of theirs."""
 
-import math
 from typing import Any
 
 import keras
@@ -8,13 +7,19 @@ import numpy as np
 from keras import ops
 
 from tfspatial.layers.base import TINY, SignalLayer, Tensor, register
+from tfspatial.layers.networks.kernels import (
+    BRANCH_START,
+    NamedKernels,
+    Shape,
+    unit_power,
+    with_neighbours,
+)
 from tfspatial.layers.spectral.stft import STFT
 
 _RATE, _FRAME_S = 16000, 0.032
 _MEL_BANDS, _MEL_RANGE_HZ = 80, (40, 7600)
 _LEVEL_FRAMES = 125  # 2 s, over which the level is taken out
 _FLOOR = 1e-5  # of that level
-_BRANCH_START = 0.3  # residual branches begin this small
 _DILATIONS = 1, 2, 3
 
 
@@ -28,12 +33,8 @@ def _mel_matrix(bins: int) -> np.ndarray:
     return np.maximum(1 - distance, 0).astype("float32")
 
 
-def _unit_power(x: Tensor) -> Tensor:
-    return x * ops.rsqrt(ops.mean(x * x, -1, keepdims=True) + 1e-6)
-
-
 @register
-class SpeakerEmbedding(SignalLayer):
+class SpeakerEmbedding(SignalLayer, NamedKernels):
     """An x-vector network (Snyder et al., 2018) behind a few 2-D convolutions of the log-mel.
 
         e(A) = mean_{t ∈ A} h(t)
@@ -58,46 +59,29 @@ class SpeakerEmbedding(SignalLayer):
 
     def build(self, input_shape: Any) -> None:
         width = self.width
-        # Frames, bands, channels in and out, and the size of the first weights.
-        shapes = {
+        shapes: dict[str, Shape] = {
             "read": (3, 5, 1, 24, 1),
             "halve_frames": (3, 3, 24, 32, 1),
             "halve_bands": (3, 3, 32, 48, 1),
-            "local": (3, 3, 48, 48, _BRANCH_START),
+            "local": (3, 3, 48, 48, BRANCH_START),
             "gather": (1, 1, 48 * _MEL_BANDS // 4, width, 1),
             **{f"time{k}": (1, 1, 3 * width, width, 0.5) for k in _DILATIONS},
             "widen": (1, 1, width, 3 * width, 1),
             "write": (1, 1, 3 * width, self.size, 1),
         }
-        self.kernel_shapes = {name: shape[:4] for name, shape in shapes.items()}
-        # Kernels are kept as matrices, which is what the Muon optimiser works on.
-        self.kernels = {
-            name: self.add_weight(
-                (math.prod(shape[:3]), shape[3]),
-                keras.initializers.VarianceScaling(2 * shape[4] ** 2),
-                name=f"{name}_kernel",
-            )
-            for name, shape in shapes.items()
-        }
-        self.biases = {
-            name: self.add_weight(shape[3:4], "zeros", name=f"{name}_bias")
-            for name, shape in shapes.items()
-        }
+        self.add_kernels(shapes)
         self.analysis.build(None)
 
     def call(self, audio: Tensor) -> Tensor:
-        x = ops.relu(self._conv("read", self._log_mel(audio)[..., None], (1, 2)))
-        x = ops.relu(self._conv("halve_frames", x, (2, 1)))
-        x = ops.relu(self._conv("halve_bands", x, (1, 2)))
-        x = ops.relu(x + self._conv("local", x, (1, 1)))
+        x = ops.relu(self.conv("read", self._log_mel(audio)[..., None], (1, 2)))
+        x = ops.relu(self.conv("halve_frames", x, (2, 1)))
+        x = ops.relu(self.conv("halve_bands", x, (1, 2)))
+        x = ops.relu(x + self.conv("local", x, (1, 1)))
         x = ops.reshape(x, (ops.shape(x)[0], -1, self.kernel_shapes["gather"][2]))
-        x = self._dense("gather", _unit_power(x))
+        x = self.dense("gather", unit_power(x))
         for distance in _DILATIONS:
-            padded = ops.pad(_unit_power(x), [[0, 0], [distance, distance], [0, 0]])
-            around = [padded[:, : -2 * distance], padded[:, distance:-distance]]
-            around.append(padded[:, 2 * distance :])
-            x += ops.silu(self._dense(f"time{distance}", ops.concatenate(around, -1)))
-        return self._dense("write", ops.relu(self._dense("widen", _unit_power(x))))
+            x += ops.silu(self.dense(f"time{distance}", with_neighbours(unit_power(x), distance)))
+        return self.dense("write", ops.relu(self.dense("widen", unit_power(x))))
 
     def _log_mel(self, audio: Tensor) -> Tensor:
         """An even number of frames, 16 ms apart, so that every second is centred on 32 ms."""
@@ -108,13 +92,6 @@ class SpeakerEmbedding(SignalLayer):
         mel = ops.matmul(power, _mel_matrix(self.analysis.bins))
         level = ops.average_pool(ops.mean(mel, -1, keepdims=True), _LEVEL_FRAMES, 1, "same")
         return ops.log(mel / (level + TINY) + _FLOOR) / 3 + 1.5
-
-    def _conv(self, name: str, x: Tensor, strides: tuple[int, int]) -> Tensor:
-        kernel = ops.reshape(self.kernels[name], self.kernel_shapes[name])
-        return ops.conv(x, kernel, strides, "same", "channels_last") + self.biases[name]
-
-    def _dense(self, name: str, x: Tensor) -> Tensor:
-        return ops.matmul(x, self.kernels[name]) + self.biases[name]
 
     def compute_output_spec(self, audio: Tensor) -> Tensor:
         return keras.KerasTensor((audio.shape[0], None, self.size))

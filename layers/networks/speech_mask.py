@@ -35,14 +35,17 @@ def to_bins(mask: Tensor, snr: Tensor) -> Tensor:
 
     Above 8 kHz a bin takes the mean of the top bands, times a Wiener gain of its own.
     """
+    high = high_gains(snr[:, BINS:]) * tf.reduce_mean(mask[:, -_TOP_BANDS:], 1, keepdims=True)
+    return tf.concat([tf.gather(mask, _BANDS.band_of, axis=1)[:, : tf.shape(snr)[1]], high], 1)
+
+
+def high_gains(snr: Tensor) -> Tensor:
+    """A Wiener gain for each 250 Hz of `snr`, the power over the noise, and in its shape."""
     batch, bins, frames = tf.unstack(tf.shape(snr))
-    high = tf.pad(snr[:, BINS:], [[0, 0], [0, -tf.maximum(bins - BINS, 0) % _HIGH_BINS], [0, 0]])
-    high = tf.reduce_mean(
-        tf.reshape(high, [batch, tf.shape(high)[1] // _HIGH_BINS, _HIGH_BINS, frames]), 2
-    )
-    high = (1 - 1 / tf.maximum(high, 1.0)) * tf.reduce_mean(mask[:, -_TOP_BANDS:], 1, keepdims=True)
-    index = tf.concat([_BANDS.band_of, BANDS + tf.range(bins) // _HIGH_BINS], 0)[:bins]
-    return tf.gather(tf.concat([mask, high], 1), index, axis=1)
+    snr = tf.pad(snr, [[0, 0], [0, -bins % _HIGH_BINS], [0, 0]])
+    snr = tf.reshape(snr, [batch, tf.shape(snr)[1] // _HIGH_BINS, _HIGH_BINS, frames])
+    gains = 1 - 1 / tf.maximum(tf.reduce_mean(snr, 2), 1.0)
+    return tf.gather(gains, tf.range(bins) // _HIGH_BINS, axis=1)
 
 
 def log_features(snrs: list[Tensor], spectrum_power: Tensor, extra: list[Tensor]) -> Tensor:

@@ -21,6 +21,7 @@ def enhance(
     method: Annotated[Method, typer.Option(help="dml is the published method.")] = "weighted",
     dereverb: shared.Dereverb = True,
     postfilter: shared.Postfilter = True,
+    light: shared.Light = False,
     level: shared.Level = "natural",
     loudness: shared.Loudness = None,
     strength: shared.Strength = None,
@@ -48,7 +49,8 @@ def enhance(
     from tfspatial.enhancement.pipeline import enhance_files
 
     fitting = DMLOptions(epochs, learning_rate, start, floor_db, bounded)
-    options = EnhanceOptions(method, dereverb, postfilter, fitting, level, loudness, strength)
+    after = shared.postfilter(postfilter, light)
+    options = EnhanceOptions(method, dereverb, after, fitting, level, loudness, strength)
     picked, device = shared.parse_channels(channels), shared.job_array(array)
     job = functools.partial(
         enhance_files,

@@ -21,6 +21,7 @@ def export(
     ] = None,
     dereverb: shared.Dereverb = True,
     postfilter: shared.Postfilter = True,
+    light: shared.Light = False,
     level: shared.Level = "natural",
     loudness: shared.Loudness = None,
     strength: shared.Strength = None,
@@ -30,15 +31,16 @@ def export(
     """Write a SavedModel that runs with TensorFlow alone."""
     context.with_resource(claimed_saved_model(output, force=force))  # before TensorFlow loads
     rate = 16000 if sample_rate is None else sample_rate
+    after = shared.postfilter(postfilter, light)
     options = EnhanceOptions(
-        "weighted", dereverb, postfilter, level=level, loudness_lufs=loudness, strength_db=strength
+        "weighted", dereverb, after, level=level, loudness_lufs=loudness, strength_db=strength
     )
     if model == "enhancer":
         tfspatial.export_enhancer(
             output,
             rate,
             dereverb=dereverb,
-            postfilter=postfilter,
+            postfilter=after,
             level=level,
             loudness_lufs=loudness,
             strength_db=strength,

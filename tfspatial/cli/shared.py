@@ -63,6 +63,7 @@ Engine = Annotated[
 Seed = Annotated[int, typer.Option(help="Decides everything random.")]
 Dereverb = Annotated[bool, typer.Option(help="Remove reverberation before the beamformer.")]
 Postfilter = Annotated[bool, typer.Option(help="Turn down the noise left after the beamformer.")]
+Light = Annotated[bool, typer.Option("--light", help="A faster post-filter, which leaves more.")]
 Enhancer = Annotated[
     Path | None, typer.Option("--model", help="A .keras file from tfspatial train enhancer.")
 ]
@@ -98,6 +99,13 @@ def writing(
     """Likewise for `--sample-rate`, `--depth` and `--bit-rate`."""
     chosen = audio.WriteOptions(rate, depth, bit_rate)
     return {} if chosen == audio.WriteOptions() else {"writing": chosen}
+
+
+def postfilter(wanted: bool, light: bool) -> bool | Literal["light"]:
+    """The option that `--postfilter` and `--light` stand for."""
+    if light and not wanted:
+        raise InputError("--light chooses a post-filter: drop it, or --no-postfilter")
+    return "light" if light else wanted
 
 
 def parse_channels(text: str | None) -> list[int] | None:

@@ -33,7 +33,8 @@ _OPTIONS: dict[Network, set[str]] = {
     "extractor": _FITTED
     | {"preset", "start", "precision", "array", "bank", "rooms", "engine"}
     | {*_VARIANT, "band_kernel", "time_kernel"},
-    "enhancer": _FITTED | {"part", "start", "anew", "precision", "responses", "rooms", "scenes"},
+    "enhancer": _FITTED
+    | {"part", "events", "start", "anew", "light", "precision", "responses", "rooms", "scenes"},
     "separator": _FITTED | {"precision", "rooms", "scenes"},
     "speaker": _FITTED - {"clip_s", "valid_speech"} | {"rooms"},
     "linking": _FITTED - {"clip_s"} | {"scenes"},
@@ -70,10 +71,12 @@ def train(
     ] = None,
     valid_speech: Annotated[Path | None, _data("Likewise. Default: one speaker in twenty.")] = None,
     noise: Annotated[Path | None, _data("A folder of noise. Default: synthetic noise.")] = None,
+    events: Annotated[Path | None, _data("For the enhancer: a folder of short sounds.")] = None,
     rooms: Annotated[int | None, _data("How many to simulate, without a bank.")] = None,
     scenes: Annotated[int | None, _data("How many to simulate, except for the extractor.")] = None,
     part: Annotated[Part, _enhancer("Which of its networks.")] = "postfilter",
     anew: Annotated[bool, _enhancer("Start that from random weights.")] = False,
+    light: Annotated[bool, _enhancer("With the light post-filter.")] = False,
     responses: Annotated[
         Path | None, _enhancer("Measured impulse responses: a subfolder a room, a file a source.")
     ] = None,
@@ -98,13 +101,14 @@ def train(
 ) -> None:
     """Train or fine-tune a network with model.fit, into a folder."""
     values = locals()
-    from tfspatial.training.run import Run
+    from tfspatial.training.run import Run, predates
 
     for name, parameter in inspect.signature(train).parameters.items():
         if name not in _OPTIONS[network] and values[name] != parameter.default:
             raise InputError(f"--{name.replace('_', '-')} is not for train {network}: drop it")
-    if network != "extractor":  # only its layers run on every backend
+    if network != "extractor":  # only it trains on either backend
         os.environ["KERAS_BACKEND"] = "tensorflow"
+    values["light"] |= predates("light", output)
     recipe = _recipe(network, values)
     with TerminalReporter() as reporter, Run(recipe, output, precision, reporter) as run:
         recipe.train(run)
@@ -125,6 +129,7 @@ def _recipe(network: Network, values: dict[str, Any]) -> Any:
         from tfspatial.enhancement.training.recipe import EnhancerRecipe
 
         kind, usual = EnhancerRecipe, values["part"]
+        usual = "light" if usual == "postfilter" and values["light"] else usual
     elif network == "separator":
         from tfspatial.separation.training import SeparatorRecipe
 

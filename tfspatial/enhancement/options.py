@@ -7,6 +7,7 @@ from tfspatial.core.errors import InputError, check_choice
 
 Method = Literal["weighted", "dml"]
 Level = Literal["natural", "even", "off"]
+Postfilter = bool | Literal["light"]
 Part = Literal["postfilter", "presence"]  # the networks of the default chain
 Start = Literal["percentile", "flat"]
 
@@ -52,7 +53,7 @@ class EnhanceOptions:
 
     method: Method = "weighted"
     dereverb: bool = True
-    postfilter: bool = True
+    postfilter: Postfilter = True
     dml: DMLOptions = DMLOptions()
     level: Level = "natural"
     loudness_lufs: float | None = None
@@ -61,6 +62,8 @@ class EnhanceOptions:
     def __post_init__(self) -> None:
         check_choice("method", self.method, Method)
         check_choice("level", self.level, Level)
+        if isinstance(self.postfilter, str) and self.postfilter != "light":
+            raise InputError(f'postfilter is "{self.postfilter}": choose True, False or "light"')
         quietest, loudest = LOUDNESS_RANGE_LUFS
         if self.loudness_lufs is not None and not quietest <= self.loudness_lufs <= loudest:
             raise InputError(

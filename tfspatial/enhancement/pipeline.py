@@ -23,7 +23,7 @@ from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.errors import InputError
 from tfspatial.core.model_file import Model, cached_model, check_model_file
 from tfspatial.core.reporting import Notes, Reporter
-from tfspatial.enhancement.options import DMLOptions, EnhanceOptions, Level, Method
+from tfspatial.enhancement.options import DMLOptions, EnhanceOptions, Level, Method, Postfilter
 from tfspatial.reports.page import ReportTarget, open_report
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def enhance(
     *,
     method: Method = "weighted",
     dereverb: bool = True,
-    postfilter: bool = True,
+    postfilter: Postfilter = True,
     level: Level = "natural",
     loudness_lufs: float | None = None,
     strength_db: float | None = None,
@@ -58,7 +58,8 @@ def enhance(
         method: `"weighted"`, or `"dml"` for the published beamformer, which has neither of
             the next two stages.
         dereverb: Remove reverberation before the beamformer.
-        postfilter: Turn down the noise that is left after it.
+        postfilter: Turn down the noise that is left after it. `"light"` takes a small network,
+            which is faster and leaves more.
         level: `"natural"` leaves the main talker as they are, and raises a quieter one by up to
             4 dB. `"even"` brings all to the main talker's level. `"off"` moves nobody.
         loudness_lufs: Set the integrated loudness, with true peaks under -1 dBTP.

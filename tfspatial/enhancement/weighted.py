@@ -7,8 +7,8 @@ import keras
 
 from tfspatial import layers
 from tfspatial.core.model_file import Model
-from tfspatial.enhancement.networks import network
-from tfspatial.enhancement.options import EnhanceOptions, Level
+from tfspatial.enhancement.networks import network, own_network
+from tfspatial.enhancement.options import EnhanceOptions, Level, Postfilter
 from tfspatial.layers.base import Tensor
 from tfspatial.layers.spectral.units import (
     FILTER_HOP_S,
@@ -85,15 +85,29 @@ class Beamformed:
     weights: Tensor  # of the sum of the talkers' beams, as is the response
     response: Tensor
 
+    def beams(self) -> tuple[Tensor, Tensor]:
+        """The sum of the talkers' beams: at unit noise power, and as at the reference."""
+        beam = layers.ApplyWeights(SEGMENT)([self.spectrum, self.weights])
+        return beam, layers.SegmentGain(SEGMENT)([beam, self.response])
+
     def postfilter_inputs(self) -> list[Tensor]:
         """What `PostFilter` is called on. The third is the sum of the talkers' beams."""
-        beam, reverberant_beam = (
-            layers.ApplyWeights(SEGMENT)([x, self.weights])
-            for x in (self.spectrum, self.reverberant)
-        )
-        output = layers.SegmentGain(SEGMENT)([beam, self.response])
+        beam, output = self.beams()
+        reverberant_beam = layers.ApplyWeights(SEGMENT)([self.reverberant, self.weights])
         others = self.spectrum, self.noise, self.presence, self.talkers.weights
         return [beam, reverberant_beam, output, *others]
+
+    def filter_inputs(self, beam: Tensor, *, dereverb: bool) -> list[Tensor]:
+        """What `DeepFilter` is called on, for the first of `beams`."""
+        return layers.FilterInputs(dereverb)(
+            beam,
+            response=self.response,
+            reverberant=self.reverberant,
+            spectrum=self.spectrum,
+            noise=self.noise,
+            weights=self.weights,
+            talker_weights=self.talkers.weights,
+        )
 
     def tracks(self) -> Tensor:
         """Each talker's beam at their own microphone: `(batch × talkers, bins, frames)`."""
@@ -181,7 +195,7 @@ def build_weighted(
     sample_rate: int = 16000,
     *,
     dereverb: bool = True,
-    postfilter: bool = True,
+    postfilter: Postfilter = True,
     level: Level = "natural",
     strength_db: float | None = None,
     model: Model = None,
@@ -193,7 +207,9 @@ def build_weighted(
     those two are zeros, `(batch, mics)` and `(batch, 3)`. It returns `[speech, reference, level]`.
     The options are those of `enhance`.
     """
-    EnhanceOptions(level=level, strength_db=strength_db)  # refuses what it cannot use
+    EnhanceOptions(
+        postfilter=postfilter, level=level, strength_db=strength_db
+    )  # refuses what it cannot use
     inputs = audio, reference, level_state = [
         keras.Input((None, None), name="audio"),
         keras.Input((None,), name="reference"),
@@ -209,8 +225,12 @@ def build_weighted(
         level=level,
         level_state=level_state,
     )
-    talkers, filtered = stages.talkers, stages.postfilter_inputs()
-    output = network(layers.PostFilter, model)(filtered) if postfilter else filtered[2]
+    talkers, (beam, output) = stages.talkers, stages.beams()
+    if postfilter == "light" or (postfilter and own_network(layers.PostFilter, model)):
+        output = network(layers.PostFilter, model)(stages.postfilter_inputs())
+    elif postfilter:
+        low = network(layers.DeepFilter, model)(stages.filter_inputs(beam, dereverb=dereverb))
+        output = layers.WholeBand()(low, beam=beam, output=output)
     if dereverb or postfilter:
         output = layers.RestoreLevel(SEGMENT)(
             output,

@@ -1,7 +1,7 @@
 """Speech to simulate with: a corpus on disk, or the synthetic speech in the package."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,15 +36,22 @@ def read_voices(folder: Path, sample_rate: int = 16000) -> list[np.ndarray]:
 
     It is decoded into a temporary file and mapped, so a corpus need not fit in memory.
     """
-    speakers = speaker_files(folder)
+    return mapped(
+        (read_audio(path, sample_rate)[0][:, 0] for path in paths)
+        for paths in speaker_files(folder)
+    )
+
+
+def mapped(groups: Iterable[Iterable[np.ndarray]]) -> list[np.ndarray]:
+    """Join the sounds of each group, in a temporary file that is mapped into memory."""
     with scratch_folder() as folder, (folder / "voices").open("w+b") as file:
         ends = []
-        for paths in speakers:
-            for path in paths:
-                file.write(read_audio(path, sample_rate)[0][:, 0].tobytes())
+        for sounds in groups:
+            file.writelines(sound.astype("float32").tobytes() for sound in sounds)
             ends.append(file.tell() // 4)
         file.flush()
-        return np.split(np.asarray(np.memmap(file, np.float32, "c")), ends[:-1])
+        whole = np.asarray(np.memmap(file, np.float32, "c")) if file.tell() else np.zeros(0)
+        return np.split(whole, ends[:-1])
 
 
 def speaker_shares(voices: Sequence[np.ndarray]) -> np.ndarray:

@@ -82,10 +82,10 @@ class Recipe:
         return found
 
     def split_voices(
-        self, reporter: Reporter, least_s: float = 0.0
+        self, reporter: Reporter, least_s: float = 0.0, found: list[np.ndarray] | None = None
     ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """The voices to learn from, and those to validate on."""
-        found = self.voices(least_s)
+        """The voices to learn from, and those to validate on: of `found`, or of all."""
+        found = found or self.voices(least_s)
         if self.valid_speech:
             return found, voices.read_voices(self.valid_speech)
         if len(found) < _LEAST_SPEAKERS:

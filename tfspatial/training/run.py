@@ -26,6 +26,13 @@ _POLL_S = 1.0
 _MAKERS = 2  # threads that make examples; TensorFlow's own fill the other cores
 
 
+def predates(option: str, folder: Path) -> bool:
+    """Whether `folder` holds a run from before there was such an option."""
+    return (
+        path := folder / "run.json"
+    ).is_file() and f'"{option}"'.encode() not in path.read_bytes()
+
+
 class Run(contextlib.ExitStack):
     """Holds `folder` for `recipe`, unless another process or another recipe has it."""
 

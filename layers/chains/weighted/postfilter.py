@@ -1,4 +1,4 @@
-"""The gain after the beamformer."""
+"""The light post-filter: a gain after the beamformer."""
 
 from typing import Any
 
@@ -22,19 +22,36 @@ from tfspatial.layers.spectral.units import FILTER_HOP_S, SEGMENT, STRIDE, steps
 _ENOUGH_FRAMES, _HIGHEST_FLOOR = steps_in(1.024, FILTER_HOP_S), 0.5
 
 
-def _in_beams(snr: Tensor, spectrum: Tensor, weights: Tensor) -> Tensor:
-    """The power in all the talkers' beams together."""
+def off_beam_power(
+    snr: Tensor, spectrum: Tensor, noise: Tensor, weights: Tensor | None = None
+) -> Tensor:
+    """Up to 8 kHz, the mean power over the noise in the directions that the beam leaves out.
 
-    def several() -> Tensor:
-        beams = by_talker(power(apply_by_segment(spectrum, weights, SEGMENT)), spectrum)
-        return tf.maximum(snr, tf.reduce_sum(beams, 1))
+    `snr` is the beam's own. Given `LCMV`'s `weights`, no talker's beam is among those directions.
+    """
+    in_beam, spectrum = snr[:, :BINS], spectrum[:, :BINS]
+    if weights is not None:
+        low, alone = weights[:, :BINS], in_beam
 
-    return tf.cond(tf.shape(weights)[0] > tf.shape(spectrum)[0], several, lambda: snr)
+        def several() -> Tensor:
+            beams = by_talker(power(apply_by_segment(spectrum, low, SEGMENT)), spectrum)
+            return tf.maximum(alone, tf.reduce_sum(beams, 1))
+
+        in_beam = tf.cond(tf.shape(weights)[0] > tf.shape(spectrum)[0], several, lambda: alone)
+    total = energy(apply_weights(spectrum, whitening(noise[:, :BINS])[1]))
+    others = tf.cast(tf.shape(spectrum)[-1] - 1, tf.float32)
+    return tf.maximum(total - in_beam, 0.0) / tf.maximum(others, 1.0)
+
+
+def least_gain(frames: Tensor, floor: float) -> Tensor:
+    """`floor`, or more for under a second of sound."""
+    doubt = tf.minimum(1 - tf.cast(frames, tf.float32) / _ENOUGH_FRAMES, _HIGHEST_FLOOR)
+    return tf.maximum(doubt, floor)
 
 
 @register
 class PostFilter(SignalLayer):
-    """Turn down the noise and reverberation that are left in the beam.
+    """Turn down the noise and reverberation that are left in the beam, with a real gain.
 
     Its network reads each point's power over the known residual noise, the power outside the
     beam, which shows the noise of the moment, and the reverberation that `WPE` took away.
@@ -66,9 +83,7 @@ class PostFilter(SignalLayer):
         beam, reverberant_beam, output, spectrum, noise, presence, *weights = inputs
         mics = tf.cast(tf.shape(spectrum)[-1], tf.float32)
         snr = power(beam)
-        total = energy(apply_weights(spectrum[:, :BINS], whitening(noise[:, :BINS])[1]))
-        in_beam = _in_beams(snr, spectrum, *weights) if weights else snr
-        off_beam = tf.maximum(total - in_beam[:, :BINS], 0.0) / tf.maximum(mics - 1, 1.0)
+        off_beam = off_beam_power(snr, spectrum, noise, *weights)
         presence = per_frame(to_bands(presence), STRIDE, tf.shape(beam)[-1])
         snrs = [snr, off_beam, power(reverberant_beam - beam)]
         return log_features(snrs, power(output), [presence, 1 / mics]), snr
@@ -76,9 +91,7 @@ class PostFilter(SignalLayer):
     def call(self, inputs: list[Tensor]) -> Tensor:
         features, snr = self.features(inputs)
         gain = to_bins(self.network(features)[..., 0], snr)
-        frames = tf.cast(tf.shape(gain)[-1], tf.float32)
-        doubt = tf.clip_by_value(1 - frames / _ENOUGH_FRAMES, 0.0, _HIGHEST_FLOOR)
-        return inputs[2] * to_complex(tf.maximum(gain, tf.maximum(doubt, self.floor)))
+        return inputs[2] * to_complex(tf.maximum(gain, least_gain(tf.shape(gain)[-1], self.floor)))
 
     def compute_output_spec(self, inputs: list[Tensor]) -> Tensor:
         return like(inputs[2])

@@ -1,7 +1,7 @@
 """One of the enhancer's mask networks as a task of the runner."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import keras
@@ -11,14 +11,14 @@ from tfspatial import layers
 from tfspatial.enhancement.networks import network
 from tfspatial.enhancement.options import Part
 from tfspatial.enhancement.training import examples
-from tfspatial.enhancement.training.scenes import SceneSource
+from tfspatial.enhancement.training.clips import clip_batches
+from tfspatial.enhancement.training.scenes import WITHOUT_WPE, SceneSource
 from tfspatial.layers.networks.speech_mask import BANDS
 from tfspatial.layers.spectral.units import FILTER_HOP_S, STRIDE, steps_in
-from tfspatial.simulation.ranges import any_of, chance
+from tfspatial.simulation.ranges import chance
 from tfspatial.training.fit import Task
 from tfspatial.training.schedule import Precision, dtype_policy
 
-_WITHOUT_WPE = 1 / 12  # of the post-filter's scenes
 _CLIP_NORM = 0.5
 
 
@@ -45,7 +45,7 @@ class MaskTraining:
 
     def example(self, source: SceneSource, rng: np.random.Generator) -> np.ndarray:
         """A random scene as `(frames, bands, features + answers)`."""
-        dereverb = not (False in self._featurisers and chance(_WITHOUT_WPE, rng))
+        dereverb = not (False in self._featurisers and chance(WITHOUT_WPE, rng))
         pair = self._featurisers[dereverb](*source.draw(rng, dereverb=dereverb)[:, None])
         return np.concatenate(pair, -1)[0].transpose(1, 0, 2).astype("float16", order="C")
 
@@ -72,8 +72,7 @@ def mask_task(
     anew: bool = False,
 ) -> Task:
     """Fit `mask` on clips of `frames` from the examples, and save `whole`, which holds it."""
-    depth = np.load(files[0][0], "r").shape[-1]
-    given = depth - 1 - mask.masks
+    given = np.load(files[0][0], "r").shape[-1] - 1 - mask.masks
 
     def build() -> keras.Model:
         twin = layers.SpeechMask(mask.width, mask.masks, dtype=dtype_policy(precision))
@@ -87,21 +86,13 @@ def mask_task(
         mask.set_weights(model.get_weights())
         return whole
 
-    def batches(
-        paths: Sequence[Path], size: int, steps: Iterable[int], shard: tuple[int, int]
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for step in steps:
-            own = np.array_split(np.arange(size), shard[1])[shard[0]]
-            batch = np.zeros((len(own), frames, BANDS, depth), "float32")
-            for row, k in zip(batch, own.tolist(), strict=True):
-                rng = np.random.default_rng([seed, step, k])
-                example = np.load(any_of(paths, rng), "r")
-                clip = example[rng.integers(max(len(example) - frames, 0) + 1) :][:frames]
-                row[: len(clip)] = clip  # the zeros after a short one cost nothing in the loss
-            batch = batch.transpose(0, 2, 1, 3)
-            yield batch[..., :given], batch[..., given:]
+    def taken_apart(clips: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        clips = clips.transpose(0, 2, 1, 3)
+        return clips[..., :given], clips[..., given:]
 
-    training, validation = (functools.partial(batches, paths) for paths in files)
+    training, validation = (
+        functools.partial(clip_batches, paths, frames, seed, taken_apart) for paths in files
+    )
     return Task(
         build,
         result,

@@ -20,6 +20,11 @@ class SceneRanges:
         worn_direct_db: The direct sound there, over the room's.
         shielded: The share of those whose other microphones get `shielded_db`, as in a booth.
         bassless: The share with small or directional capsules, which cut below `bass_edge_hz`.
+        worn_alone: As `worn`, where there is one microphone.
+        dry: The share of those with no room at all.
+        clean_db: At a higher SNR, such a microphone's sound is its own target.
+        controlled: The share with a gain control, which raises the pauses by `control_power`.
+        clipped: The share that is clipped, at `clipped_part` of the peak.
     """
 
     seconds: Odds[Span] = (((8, 8), 0.8), ((0.5, 4.5), 0.2))
@@ -37,6 +42,14 @@ class SceneRanges:
     bass_edge_hz: Span = (100, 2000)
     narrow_band: float = 0.08
     narrow_rates: tuple[int, ...] = (8000, 11025)
+    worn_alone: float | None = None
+    dry: float = 0.0
+    clean_db: float = float("inf")
+    controlled: float = 0.0
+    control_power: Span = (-0.35, 0)
+    control_s: float = 0.25
+    clipped: float = 0.0
+    clipped_part: Span = (0.25, 0.8)
 
 
 @dataclass(frozen=True)
@@ -109,3 +122,27 @@ class NoiseRanges:
     knocked: float = 0.2
     knocks: tuple[int, int] = (1, 5)
     knock_peak: Span = (4, 30)
+
+
+# The deep filter has most to learn from one microphone. Its recordings of noise are `varied_noise`.
+FILTER_SCENES = SceneRanges(
+    seconds=(((8, 8), 0.9), ((1, 4.5), 0.1)),
+    mics=((1, 0.42), (2, 0.13), (3, 0.06), (4, 0.26), (6, 0.06), (8, 0.07)),
+    worn=0.15,
+    snr_db=(((-3, 17), 0.72), ((17, 30), 0.18), ((30, 55), 0.1)),
+    no_speech=0.02,
+    worn_alone=0.6,
+    dry=0.45,
+    clean_db=30,
+    controlled=0.1,
+    clipped=0.03,
+)
+FILTER_NOISE = NoiseRanges(
+    kinds=(("recorded", 0.95), ("white", 0.05)),
+    fields=(("hiss", 0.08), ("own", 0.42), ("sources", 0.35), ("around", 0.15)),
+    log_speed=(-0.15, 0.15),
+    swelling=0.1,
+    equaliser_db=3,
+    hiss_db=(-60, -14),
+    knocked=0.12,
+)

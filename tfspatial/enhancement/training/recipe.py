@@ -1,20 +1,25 @@
 """What `tfspatial train enhancer` does."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from tfspatial.audio.reader import audio_files
 from tfspatial.core.model_file import check_model_file, load_model
 from tfspatial.enhancement.options import Part
-from tfspatial.enhancement.training import rooms
+from tfspatial.enhancement.training import rooms, targets
+from tfspatial.enhancement.training.noises import varied_noise
+from tfspatial.enhancement.training.ranges import FILTER_NOISE, FILTER_SCENES
 from tfspatial.enhancement.training.scenes import SceneSource
+from tfspatial.simulation import voices
 from tfspatial.training.recipe import Recipe, digest, held_out
 from tfspatial.training.run import Run
 from tfspatial.training.schedule import Schedule
 
 SHIPPED = "enhancer"  # as `start`
+_MOST_NOISES, _NOISE_SAMPLES = 1500, 1 << 17
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +30,8 @@ class EnhancerRecipe(Recipe):
     part: Part
     start: str = SHIPPED
     anew: bool
+    light: bool = False
+    events: Path | None = None
     responses: Path | None = None
     rooms: int = 200
     scenes: int = 1000
@@ -34,33 +41,53 @@ class EnhancerRecipe(Recipe):
         found = super().content()
         if self.start != SHIPPED:
             found["start"] = digest([check_model_file(self.start)])
+        if self.events:
+            found["events"] = digest(audio_files(self.events))
         if self.responses:
             found["responses"] = digest(*rooms.measured_files(self.responses))
         return found
 
     def train(self, run: Run) -> None:
-        noises, voices = self.noises(), self.split_voices(run.reporter)
+        noises = self.noises()
+        events = voices.read_noises(self.events) if self.events else []
         measured = rooms.read_measured(self.responses) if self.responses else []
 
         import keras
 
+        from tfspatial import layers
+        from tfspatial.enhancement.networks import own_network
+        from tfspatial.enhancement.training.filter_examples import FilterTraining
         from tfspatial.enhancement.training.fit import MaskTraining
         from tfspatial.enhancement.weighted import build_weighted
 
         run.start_devices()
         keras.utils.set_random_seed(self.seed)
-        enhancer = build_weighted(model=None if self.start == SHIPPED else load_model(self.start))
-        training = MaskTraining(enhancer, self.part)
+        start = None if self.start == SHIPPED else load_model(self.start)
+        enhancer = build_weighted(postfilter="light" if self.light else True, model=start)
+        training: FilterTraining | MaskTraining
+        if self.part == "postfilter" and own_network(layers.DeepFilter, enhancer):
+            training, plain = FilterTraining(enhancer), False
+        else:
+            training, plain = MaskTraining(enhancer, self.part), True
+        speech = self.split_voices(run.reporter, found=None if plain else self._targets(run))
 
         def room(index: int) -> np.ndarray:
-            return rooms.PlacementRanges().draw(np.random.default_rng([self.seed, 0, index]))
+            ranges, rng = rooms.PlacementRanges(), np.random.default_rng([self.seed, 0, index])
+            return ranges.draw(rng) if plain else ranges.draw_directed(rng)
 
-        simulated = run.cached("rooms", self.rooms, room)
-        kept = held_out(self.rooms)
-        sources = (
-            SceneSource(voices[0], noises, simulated[kept:] or simulated, measured),
-            SceneSource(voices[1], noises, simulated[:kept], measured),
-        )
+        simulated, kept = run.cached("rooms", self.rooms, room), held_out(self.rooms)
+        sources = [
+            SceneSource(
+                speech[0], noises + events * plain, simulated[kept:] or simulated, measured
+            ),
+            SceneSource(speech[1], noises + events * plain, simulated[:kept], measured),
+        ]
+        if not plain:
+            varied = self._varied_noises(run, sources[0], events)
+            sources = [
+                replace(source, noises=varied, scenes=FILTER_SCENES, sounds=FILTER_NOISE)
+                for source in sources
+            ]
 
         def example(split: int, index: int) -> np.ndarray:
             rng = np.random.default_rng([self.seed, 1 + split, index])
@@ -72,3 +99,22 @@ class EnhancerRecipe(Recipe):
         )
         task = training.task(examples, self.schedule.clip_s, self.seed, run.precision, self.anew)
         run.fit(task, self.schedule)
+
+    def _targets(self, run: Run) -> list[np.ndarray] | None:
+        """The clean part of the speech, if that is enough."""
+        files = voices.speaker_files(self.speech or voices.FOLDER)
+        found = targets.long_enough(voices.mapped([targets.read_targets(paths)] for paths in files))
+        if len(found) >= 2:
+            return found
+        run.reporter.note("little of the speech is dry and quiet: learning from all of it")
+        return None
+
+    def _varied_noises(
+        self, run: Run, source: SceneSource, events: list[np.ndarray]
+    ) -> list[np.ndarray]:
+        def noise(index: int) -> np.ndarray:
+            rng = np.random.default_rng([self.seed, 3, index])
+            return varied_noise(_NOISE_SAMPLES, source, events, rng)
+
+        paths = run.cached("noises", min(self.scenes, _MOST_NOISES), noise)
+        return voices.mapped([np.load(path)] for path in paths)

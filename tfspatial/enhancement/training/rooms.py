@@ -12,11 +12,12 @@ from scipy import signal
 
 from tfspatial.audio.reader import audio_files, read_audio
 from tfspatial.core.errors import InputError
+from tfspatial.simulation import rays
 from tfspatial.simulation.ranges import Odds, RoomRanges, Span, chance, log_uniform, pick
-from tfspatial.simulation.rooms import Engine
+from tfspatial.simulation.rooms import Engine, Room
 
 RATE = 16000
-MICS = 16
+MICS, _DIRECTED_MICS = 16, 8
 PATH = 5
 _STILL_SOURCES = 4
 _LONGEST_S, _TAIL_S = 1.0, 0.1  # of a response; and after its T60
@@ -43,6 +44,10 @@ class PlacementRanges:
         nearer: Multiplies the talker's distance from an array.
         step_m: Between the talker's positions: from a head that sways to a slow walk.
         treble_hz: Above this, walls and air take `treble_decay` more nepers a second.
+        log_wall_sd: Of a directed room's absorption, from wall to wall and from band to band.
+        directivity: A directed source's at most, below and above 2 kHz: 0.5 is a cardioid.
+        facing_sd: How far a directed talker faces away from the first microphone.
+        turn_sd: How far they turn from one position to the next, at most.
     """
 
     rooms: Odds[RoomRanges] = _ROOMS
@@ -55,8 +60,46 @@ class PlacementRanges:
     step_m: Span = (0.004, 0.15)
     treble_hz: Span = (500, 4000)
     treble_decay: Span = (0, 12)
+    log_wall_sd: tuple[float, float] = (0.3, 0.2)
+    directivity: tuple[float, float] = (0.25, 0.48)
+    facing_sd: float = 0.6
+    turn_sd: float = 0.35
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
+        room, mics, path, others = self._layout(rng)
+        shared = int(rng.integers(1 << 31))  # the path's positions have the same late reflections
+        found = [room.impulse_responses(x, mics, RATE, seed=shared) for x in path]
+        found += [room.impulse_responses(x, mics, RATE, seed=rng) for x in others]
+        return self._dulled(_stacked(found, room.t60_s + _TAIL_S), rng)
+
+    def draw_directed(self, rng: np.random.Generator) -> np.ndarray:
+        """With unlike walls, and sources that face somewhere: the talker turns their head."""
+        room, mics, path, others = self._layout(rng)
+        by_wall, by_band = self.log_wall_sd
+        absorbing = np.exp(rng.normal(0, by_wall, (1, 3, 2)) + rng.normal(0, by_band, (2, 1, 1)))
+        walls = np.sqrt(1 - room.absorption) ** absorbing
+        ahead = (mics[0] - path[0]) / np.linalg.norm(mics[0] - path[0])
+        turns = np.cumsum(rng.normal(0, self.turn_sd * rng.random(), path.shape), 0)
+        headings = np.r_[rng.normal(ahead, self.facing_sd) + turns, rng.normal(size=others.shape)]
+        headings *= np.sqrt(rng.random()) / np.linalg.norm(headings, axis=1, keepdims=True)
+        shared = int(rng.integers(1 << 31))
+        found = [
+            rays.responses(
+                room.size_m,
+                walls,
+                source,
+                mics[:_DIRECTED_MICS],
+                RATE,
+                room.t60_s,
+                seed=shared if k < len(path) else rng,
+                facing=np.outer(self.directivity, headings[k]),
+            )
+            for k, source in enumerate(np.r_[path, others])
+        ]
+        return self._dulled(_stacked(found, room.t60_s + _TAIL_S), rng)
+
+    def _layout(self, rng: np.random.Generator) -> tuple[Room, np.ndarray, np.ndarray, np.ndarray]:
+        """A room, its microphones, the talker's path, and the still sources."""
         room = pick(self.rooms, rng).draw(rng, pick(self.engines, rng))
         mics = room.random_positions(MICS, seed=rng)
         talker, *others = room.random_positions(1 + _STILL_SOURCES, seed=rng)
@@ -67,10 +110,9 @@ class PlacementRanges:
             mics = mics[0] + (line if chance(self.line, rng) else cloud)
         path = talker + np.cumsum(rng.normal(0, log_uniform(self.step_m, rng), (PATH, 3)), 0)
         mics, path = (np.clip(x, _WALL_M, np.subtract(room.size_m, _WALL_M)) for x in (mics, path))
-        shared = int(rng.integers(1 << 31))  # the path's positions have the same late reflections
-        found = [room.impulse_responses(x, mics, RATE, seed=shared) for x in path]
-        found += [room.impulse_responses(x, mics, RATE, seed=rng) for x in others]
-        stacked = _stacked(found, room.t60_s + _TAIL_S)
+        return room, mics, path, np.array(others)
+
+    def _dulled(self, stacked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         low_pass = signal.butter(1, rng.uniform(*self.treble_hz), fs=RATE)
         bass = signal.lfilter(*low_pass, stacked, axis=1)
         decay = np.exp(-rng.uniform(*self.treble_decay) * np.arange(bass.shape[1]) / RATE)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import soxr
-from scipy import signal
+from scipy import ndimage, signal
 
 from tfspatial.enhancement.training import rooms, synthetic
 from tfspatial.enhancement.training.ranges import NoiseRanges, SceneRanges, SpeechRanges
@@ -16,7 +16,9 @@ from tfspatial.simulation.render import Source, at_snr, power, render, reverbera
 from tfspatial.simulation.sounds import crop_at_speed
 from tfspatial.simulation.voices import speaker_shares
 
+WITHOUT_WPE = 1 / 12  # of a post-filter's scenes
 _SCENE, _SPEECH, _NOISE = SceneRanges(), SpeechRanges(), NoiseRanges()
+_CONTROL_FLOOR = 0.01  # of the mean power: a gain control raises nothing fainter any further
 _LEAST_POWER = 1e-8  # that noise is set against, where no speech was drawn
 
 
@@ -35,41 +37,65 @@ class SceneSource:
     noises: Sequence[np.ndarray]
     simulated: Sequence[Path]
     measured: Sequence[np.ndarray] = ()
+    scenes: SceneRanges = _SCENE
+    sounds: NoiseRanges = _NOISE
 
     def draw(self, rng: np.random.Generator, *, dereverb: bool) -> np.ndarray:
         """`(3, samples, mics)`: a mixture, the target speech in it, and its noise.
 
         With `dereverb`, the target keeps only the first 16 ms of arrivals in full.
         """
-        samples = int(RATE * rng.uniform(*pick(_SCENE.seconds, rng)))
+        samples = int(RATE * rng.uniform(*pick(self.scenes.seconds, rng)))
         room = self.room(rng)
-        room = room[..., rng.permutation(room.shape[2])[: pick(_SCENE.mics, rng)]]
-        mics, worn = room.shape[2], chance(_SCENE.worn, rng)
+        room = room[..., rng.permutation(room.shape[2])[: pick(self.scenes.mics, rng)]]
+        mics = room.shape[2]
+        alone = self.scenes.worn_alone if mics == 1 else None
+        worn = chance(alone or self.scenes.worn, rng)
+        close = worn and bool(alone)
         path, others = room[: rooms.PATH], rng.permutation(room[rooms.PATH :])
-        moving = not worn and chance(_SCENE.moving, rng)
+        moving = not worn and chance(self.scenes.moving, rng)
         paths = [path if moving else path[:1], others[:1], others[1:2]]
         if worn:
             paths = [as_worn(x[0], k % mics, rng)[None] for k, x in enumerate(paths)]
+        if close and chance(self.scenes.dry, rng):
+            paths = [np.ones((1, 1, 1), "float32")] * len(paths)
 
-        talkers = zip(self._talkers(samples, rng, worn=worn), paths, strict=False)
+        talkers = zip(self.talkers(samples, rng, worn=worn and not close), paths, strict=False)
         sources = [Source(voice, x, target=rooms.early(x)) for voice, x in talkers]
         talk = render(sources, samples, mics)
         speech, target = talk.audio, np.sum(talk.targets, axis=0) if dereverb else talk.audio
-        snr_db = rng.uniform(*pick(_SCENE.snr_db, rng))
+        snr_db = rng.uniform(*pick(self.scenes.snr_db, rng))
         noise = self.noise(samples, others[::-1], rng)
         noise = at_snr(noise, power(speech) + _LEAST_POWER, snr_db)
-        if chance(_SCENE.no_speech, rng):
+        if close and snr_db > self.scenes.clean_db:
+            target = speech + noise
+        if chance(self.scenes.no_speech, rng):
             speech, target = 0 * speech, 0 * target
         signals = on_a_device(np.concatenate([speech + noise, target, noise], axis=1), rng)
-        return np.array(np.split(signals, 3, axis=1), "float32")
+        return self._through_dynamics(np.array(np.split(signals, 3, axis=1), "float32"), rng)
+
+    def _through_dynamics(self, signals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Perhaps with a gain control, which the target keeps; or clipped, which it does not."""
+        if chance(self.scenes.controlled, rng):
+            level = np.mean(signals[0] ** 2, 1)
+            for _ in range(2):
+                level = ndimage.uniform_filter1d(level, round(self.scenes.control_s * RATE))
+            level = level / level.mean() + _CONTROL_FLOOR
+            signals *= level[:, None] ** rng.uniform(*self.scenes.control_power)
+        if chance(self.scenes.clipped, rng):
+            limit = np.abs(signals[0]).max(0) * rng.uniform(*self.scenes.clipped_part)
+            signals[0] = signals[0].clip(-limit, limit)
+        return signals
 
     def room(self, rng: np.random.Generator) -> np.ndarray:
         """A simulated or a measured one."""
-        if len(self.measured) and chance(_SCENE.measured, rng):
+        if len(self.measured) and chance(self.scenes.measured, rng):
             return rooms.from_measured(any_of(self.measured, rng), rng)
         return np.load(any_of(self.simulated, rng), "r")
 
-    def _talkers(self, samples: int, rng: np.random.Generator, *, worn: bool) -> list[np.ndarray]:
+    def talkers(self, samples: int, rng: np.random.Generator, *, worn: bool) -> list[np.ndarray]:
+        """One to three dry voices, alone, in turn or together. `worn` makes several likelier."""
+
         def part(span: Span) -> int:
             return int(samples * rng.uniform(*span))
 
@@ -91,7 +117,7 @@ class SceneSource:
 
     def _speech(self, samples: int, log_speed: Span, rng: np.random.Generator) -> np.ndarray:
         speaker = rng.choice(len(self.voices), p=speaker_shares(self.voices))
-        return _piece(self.voices[speaker], samples, log_speed, rng)
+        return piece(self.voices[speaker], samples, log_speed, rng)
 
     def voice(self, samples: int, rng: np.random.Generator) -> np.ndarray:
         """One talker's dry speech."""
@@ -102,12 +128,13 @@ class SceneSource:
             voice[start : start + length] = synthetic.held_vowel(voice, length, rng)
         return synthetic.equalised(voice, _SPEECH.equaliser_db, rng)
 
-    def _sound(self, samples: int, rng: np.random.Generator) -> np.ndarray:
-        match pick(_NOISE.kinds, rng):
+    def sound(self, samples: int, rng: np.random.Generator) -> np.ndarray:
+        """One noise, at unit power."""
+        match pick(self.sounds.kinds, rng):
             case "recorded" if len(self.noises):
-                sound = _piece(any_of(self.noises, rng), samples, _NOISE.log_speed, rng)
+                sound = piece(any_of(self.noises, rng), samples, self.sounds.log_speed, rng)
             case "babble":
-                count = rng.integers(*_NOISE.babblers, endpoint=True)
+                count = rng.integers(*self.sounds.babblers, endpoint=True)
                 sound = np.sum([self._speech(samples, (0, 0), rng) for _ in range(count)], 0)
                 sound = reverberate(sound, self.room(rng)[0, :, 0])
             case "tones":
@@ -116,42 +143,45 @@ class SceneSource:
                 sound = synthetic.drops(samples, rng)
             case _:
                 sound = rng.standard_normal(samples)
-        if chance(_NOISE.swelling, rng):
-            sound = sound * synthetic.wander(samples, _NOISE.log_swell_sd, rng)
-        return synthetic.equalised(sound, _NOISE.equaliser_db, rng)
+        if chance(self.sounds.swelling, rng):
+            sound = sound * synthetic.wander(samples, self.sounds.log_swell_sd, rng)
+        return synthetic.equalised(sound, self.sounds.equaliser_db, rng)
 
     def noise(self, samples: int, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """`(samples, mics)`, of which some may come from the `points`' responses."""
         _, taps, mics = points.shape
 
         def played(responses: np.ndarray) -> np.ndarray:
-            sources = (Source(self._sound(samples + taps, rng), x, -taps) for x in responses)
+            sources = (Source(self.sound(samples + taps, rng), x, -taps) for x in responses)
             return render(sources, samples, mics).audio
 
-        hiss = rng.standard_normal((samples, mics)) * gain(_NOISE.microphone_db, rng, mics)
-        match pick(_NOISE.fields, rng):
+        hiss = rng.standard_normal((samples, mics)) * gain(self.sounds.microphone_db, rng, mics)
+        match pick(self.sounds.fields, rng):
             case "hiss":
                 return hiss
-            case "own" if mics <= _NOISE.most_own:
-                field = np.stack([self._sound(samples, rng) for _ in range(mics)], axis=1)
-                field = field * gain(_NOISE.microphone_db, rng, mics)
+            case "own" if mics <= self.sounds.most_own:
+                field = np.stack([self.sound(samples, rng) for _ in range(mics)], axis=1)
+                field = field * gain(self.sounds.microphone_db, rng, mics)
             case "around":
-                tail = np.exp(-np.arange(taps) / (_NOISE.around_part * taps))[:, None]
+                tail = np.exp(-np.arange(taps) / (self.sounds.around_part * taps))[:, None]
                 field = played(rng.standard_normal((1, taps, mics)) * tail)
                 field = np.stack([np.roll(x, rng.integers(RATE)) for x in field.T], axis=1)
             case _:
                 field = played(points[: rng.choice([1, len(points)])])
         field = synthetic.unit_power(field)
-        if chance(_NOISE.knocked, rng):  # a key, a chair or a cup
-            sound = synthetic.knocks(samples, int(rng.integers(*_NOISE.knocks, endpoint=True)), rng)
-            knocks = reverberate(synthetic.equalised(sound, _NOISE.equaliser_db, rng), points[0])
-            field += knocks / (np.abs(knocks).max() + 1e-9) * rng.uniform(*_NOISE.knock_peak)
-        return field + hiss * gain(_NOISE.hiss_db, rng)
+        if chance(self.sounds.knocked, rng):  # a key, a chair or a cup
+            sound = synthetic.knocks(
+                samples, int(rng.integers(*self.sounds.knocks, endpoint=True)), rng
+            )
+            knocks = reverberate(
+                synthetic.equalised(sound, self.sounds.equaliser_db, rng), points[0]
+            )
+            field += knocks / (np.abs(knocks).max() + 1e-9) * rng.uniform(*self.sounds.knock_peak)
+        return field + hiss * gain(self.sounds.hiss_db, rng)
 
 
-def _piece(
-    sound: np.ndarray, samples: int, log_speed: Span, rng: np.random.Generator
-) -> np.ndarray:
+def piece(sound: np.ndarray, samples: int, log_speed: Span, rng: np.random.Generator) -> np.ndarray:
+    """A random part at a random speed, at unit power."""
     speed = np.exp(rng.uniform(*log_speed))
     return synthetic.unit_power(crop_at_speed(sound, samples, speed, rng, quality="HQ"))
 
