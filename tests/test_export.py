@@ -145,7 +145,7 @@ def test_the_weighted_model_saves_with_its_weights(tmp_path, scene):
     assert difference_db(restored, enhance(scene.mixture[:32000])[0]) < -60
 
 
-@pytest.mark.parametrize("name", ["weighted-0.1", "weighted-0.2", "weighted-0.3"])
+@pytest.mark.parametrize("name", [f"weighted-0.{k}" for k in (1, 2, 3, 4)])
 def test_a_stored_weighted_model_opens_whole(tmp_path, name):
     """Each file and its output were stored by that version, and must never be written again."""
     stored, path = Path(__file__).parent / "stored", tmp_path / "model.keras"

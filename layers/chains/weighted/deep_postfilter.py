@@ -5,8 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tfspatial.layers.algebra import per_frame, power, to_complex
-from tfspatial.layers.base import TINY, NamedInputs, Tensor, like, register
+from tfspatial.layers.algebra import per_frame, power, safe_sqrt, to_complex
+from tfspatial.layers.base import NamedInputs, Tensor, like, register
 from tfspatial.layers.beamforming.mvdr import apply_by_segment
 from tfspatial.layers.chains.weighted.postfilter import least_gain, off_beam_power
 from tfspatial.layers.networks.deep_filter import CONTEXT, pooled_cue
@@ -111,7 +111,7 @@ class WholeBand(NamedInputs):
         _, bins, frames = tf.unstack(tf.shape(output))
         low = self.analysis(speech[..., None])[:, : tf.minimum(bins, _EDGE), :, 0]
         kept, given = (tf.reduce_sum(power(x[:, _TOP:_EDGE]), 1, True) for x in (low, output))
-        gains = tf.sqrt(tf.clip_by_value(kept / (given + TINY), TINY, 1.0))
+        gains = safe_sqrt(tf.math.divide_no_nan(kept, tf.maximum(given, kept)))
         high = output[:, _EDGE:] * to_complex(gains * high_gains(power(beam[:, _EDGE:])))
         filtered, share = tf.concat([low, high], 1), to_complex(least_gain(frames, self.floor))
         return tf.ensure_shape(filtered + share * (output - filtered), output.shape)
