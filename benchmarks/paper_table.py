@@ -2,13 +2,12 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import typer
-from webrtc_noise_gain import AudioProcessor
 
 import tfspatial
 from benchmarks.data import RATE, utterances
@@ -17,11 +16,13 @@ from tfspatial import DMLOptions, baselines
 from tfspatial.simulation import Room, Scene, simulate_scene
 
 KNOWN, WHOLE = "known-noise GEVD", "known-noise GEVD, whole utterance"
+METRICS = "stoi", "pesq", "dnsmos"
 DML_ROWS = {
     "`dml` at epoch 0": DMLOptions(epochs=0),
     "`dml`": DMLOptions(),
-    "`dml` from a flat start, 100 epochs": DMLOptions(100, 0.02, "flat", np.inf),
-    "the same, bounded, 100 epochs": DMLOptions(100, 0.1, "flat", bounded=True),
+    "`dml` from a flat start": DMLOptions(None, 0.1, "flat", np.inf),
+    "`dml` from a flat start, bounded": DMLOptions(start="flat", bounded=True),
+    "`dml` from a flat start, robust": DMLOptions(start="flat", robust=True),
 }
 # By the paper's T60: array SNR, STOI, PESQ and DNSMOS, where it gives them.
 QUOTED = {
@@ -68,49 +69,56 @@ def _network_macs(width: int, features: int, masks: int) -> int:
 
 def webrtc(audio: np.ndarray) -> np.ndarray:
     """WebRTC's noise suppressor at level 2 of 4, without gain control."""
+    from webrtc_noise_gain import AudioProcessor
+
     processor = AudioProcessor(0, 2)
     pcm = (audio / np.abs(audio).max() * 16000).astype(np.int16)[: len(audio) // 160 * 160]
     frames = [processor.Process10ms(frame.tobytes()).audio for frame in pcm.reshape(-1, 160)]
     return np.frombuffer(b"".join(frames), np.int16)
 
 
-def systems(
-    scene: Scene, seed: int, epochs: int
-) -> Iterator[tuple[str, baselines.Filter | np.ndarray]]:
-    """Each system's fixed filter, or its output where it has none."""
+def systems(scene: Scene, seed: int) -> dict[str, Callable[[], baselines.Filter | np.ndarray]]:
+    """What makes each system's fixed filter, or its output where it has none."""
     reference = scene.best_microphone
     random = baselines.random_microphone(scene, seed=seed)
-    yield "random microphone", random
-    yield "best microphone", baselines.best_microphone(scene)
-    yield "noise-free microphone", scene.speech[:, reference]
-    yield "WebRTC suppressor, random microphone", webrtc(random(scene.mixture))
-    yield "naive GEVD", baselines.naive_gevd(scene, reference=reference)
-    yield KNOWN, baselines.known_noise_gevd(scene, reference=reference)
-    yield WHOLE, baselines.known_noise_gevd(scene, reference=reference, online=False)
-    for name, options in DML_ROWS.items():
-        options = replace(options, epochs=min(options.epochs, epochs))
-        yield name, baselines.dml(scene, options, reference=reference)
-    yield "`weighted`, beamformer alone", baselines.weighted(scene, reference=reference)
-    yield "`weighted`, whole chain", tfspatial.enhance(scene.mixture, RATE)
+    known = partial(baselines.known_noise_gevd, scene, reference=reference)
+    return {
+        "random microphone": lambda: random,
+        "best microphone": partial(baselines.best_microphone, scene),
+        "noise-free microphone": lambda: scene.speech[:, reference],
+        "WebRTC suppressor, random microphone": lambda: webrtc(random(scene.mixture)),
+        "naive GEVD": partial(baselines.naive_gevd, scene, reference=reference),
+        KNOWN: known,
+        WHOLE: partial(known, online=False),
+        **{
+            name: partial(baselines.dml, scene, options, reference=reference)
+            for name, options in DML_ROWS.items()
+        },
+        "`weighted`, beamformer alone": partial(baselines.weighted, scene, reference=reference),
+        "`weighted`, whole chain": partial(tfspatial.enhance, scene.mixture, RATE),
+    }
 
 
 def main(
-    librispeech: Path, count: int = 20, epochs: int = 2000, t60: list[float] | None = None
+    librispeech: Path, count: int = 20, t60: list[float] | None = None, only: str = ""
 ) -> None:
-    """Print one table for each room. `dml` takes most of the time: fewer epochs travel as far."""
+    """Print one table for each room. `--only` keeps the rows whose names hold that text."""
     for t60_s in t60 or (0.04, 0.4):
         results: dict[str, list[dict]] = defaultdict(list)
         for seed, dry in enumerate(utterances(librispeech, count)):
             scene = simulate_scene(dry, RATE, seed=seed, room=Room(t60_s=t60_s))
-            start = time.perf_counter()
-            for name, system in systems(scene, seed, epochs):
-                row = {"seconds": time.perf_counter() - start, "snr": None}
+            for name, make in systems(scene, seed).items():
+                if only not in name and name not in (KNOWN, WHOLE):
+                    continue
+                start = time.process_time()
+                system = make()
+                row = {"seconds": time.process_time() - start, "snr": None}
                 if callable(system):
                     row["snr"] = tfspatial.array_snr(system, scene.speech, scene.noise)
                     system = system(scene.mixture)
-                row |= tfspatial.evaluate(system, dry, RATE, metrics=["stoi", "pesq", "dnsmos"])
+                if only in name:
+                    row |= tfspatial.evaluate(system, dry, RATE, metrics=METRICS)
                 results[name].append(row)
-                start = time.perf_counter()
 
         print_head(
             f"T60 {t60_s * 1000:.0f} ms",
@@ -120,7 +128,7 @@ def main(
             "PESQ",
             "DNSMOS",
             "M MAC/s",
-            "fitting, s",
+            "fitting, CPU s",
         )
         for name, rows in results.items():
             known = results[WHOLE if name.startswith("`weighted`") else KNOWN]
@@ -133,7 +141,7 @@ def main(
                 name,
                 interval((row["snr"] for row in rows), 1),
                 "" if name == KNOWN else interval(below),
-                *(interval(row[metric] for row in rows) for metric in ("stoi", "pesq", "dnsmos")),
+                *(interval(row.get(metric) for row in rows) for metric in METRICS),
                 million_macs(name),
                 f"{np.median([row['seconds'] for row in rows]):.1f}" if name in DML_ROWS else "",
             )

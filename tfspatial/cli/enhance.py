@@ -37,17 +37,18 @@ def enhance(
     report: shared.Report = None,
     force: shared.Force = False,
     scheduler: shared.Scheduler = None,
-    epochs: Annotated[int, _fitting("Full-batch Adam steps.")] = DMLOptions.epochs,
+    epochs: Annotated[int | None, _fitting("Full-batch Adam steps. The paper takes 2000.")] = None,
     learning_rate: Annotated[float | None, _fitting("Adam's step in log power.")] = None,
     start: Annotated[Start, _fitting("The noise PSDs to begin with.")] = DMLOptions.start,
     floor_db: Annotated[float | None, _fitting("How far a PSD may fall.")] = None,
     bounded: Annotated[bool, _fitting("Use the bounded likelihood.", "--bounded")] = False,
+    robust: Annotated[bool, _fitting("Use the robust likelihood.", "--robust")] = False,
 ) -> None:
     """Make one clean track from microphones or devices that lie anywhere."""
     from tfspatial.corpus.items import is_corpus
     from tfspatial.enhancement.pipeline import enhance_files
 
-    fitting = DMLOptions(epochs, learning_rate, start, floor_db, bounded)
+    fitting = DMLOptions(epochs, learning_rate, start, floor_db, bounded, robust)
     options = EnhanceOptions(method, dereverb, postfilter, fitting, level, loudness, strength)
     picked, device = shared.parse_channels(channels), shared.job_array(array)
     job = functools.partial(

@@ -9,8 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tfspatial.core import bundle
+from tfspatial.enhancement.options import DMLOptions
 
 _A_FILE = "file"  # in place of an option's path: the file's content is what counts
+# The default `DMLOptions` as earlier receipts spell them, which those of every method hold.
+_EARLIER_DML = (
+    "DMLOptions(epochs=2000, learning_rate=None, start='percentile', floor_db=None, bounded=False)"
+)
 
 
 class File(NamedTuple):
@@ -87,9 +92,10 @@ class Request(NamedTuple):
         """Read one from a receipt. `function` has the defaults, which version 0.1 spelt out."""
         if isinstance(stored, list):
             job, options, inputs, others, part = stored
+            options = _respelt(options)
             return cls(job, options, [File(*x) for x in inputs], [File(*x) for x in others], part)
         name, arguments, keywords = stored["job"]
-        options, files = _parsed(keywords), [File(*x) for x in stored["inputs"]]
+        options, files = _respelt(_parsed(keywords)), [File(*x) for x in stored["inputs"]]
         count = len(files) - list(options.values()).count(_A_FILE)
         return cls(
             name + arguments, _unless_default(options, function), files[:count], files[count:]
@@ -113,6 +119,10 @@ class Request(NamedTuple):
         starts, ends = zip(*(part or (0, None) for part in (self.part, now.part)), strict=True)
         overlap = all(end is None or max(starts) < end for end in ends)
         return overlap and shared >= min(len(self.inputs), len(now.inputs))
+
+
+def _respelt(options: Mapping[str, str]) -> dict[str, str]:
+    return {key: text.replace(_EARLIER_DML, repr(DMLOptions())) for key, text in options.items()}
 
 
 def _unless_default(options: Mapping[str, str], function: Callable[..., Any]) -> dict[str, str]:

@@ -1,5 +1,7 @@
 """DML-GEVD as published (Ahmad and Enzner, 2026): three layers, one weight, one utterance."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,8 +19,12 @@ from tfspatial.layers.base import Tensor
 _PERCENTILE = 0.2
 _LEAST_PSD = 1e-8  # of a channel's mean power
 _FLOOR_DB, _BOUNDED_FLOOR_DB = 6, 30  # how far a PSD may fall below its estimate
-_BOUNDED_RATE = 0.02
+_EPOCHS, _BOUNDED_EPOCHS = 20, 40
 _TRAVEL = 0.25  # rate × epochs, in log σ²
+_BOUNDED_RATE = 0.5
+# From a flat start the gradient falls a hundredfold, which Adam's usual moments are slow to forget.
+_BOUNDED_MOMENTS = {"beta_1": 0.5, "beta_2": 0.8}
+_XLA_EPOCHS = 200  # from here on, it pays to compile the gradient for each shape
 
 
 def build_dml(
@@ -29,6 +35,7 @@ def build_dml(
     floor: ArrayLike | None = None,
     reference: int = 0,
     bounded: bool = False,
+    robust: bool = False,
 ) -> keras.Model:
     """Join the paper's layers: `(batch, samples, mics)` in, `(batch, samples)` out.
 
@@ -42,13 +49,14 @@ def build_dml(
         floor: Least noise PSDs.
         reference: The microphone whose speech the output is.
         bounded: Use the bounded likelihood.
+        robust: Use the robust likelihood.
     """
     audio = keras.Input((None, mics), name="audio")
     spectrum = layers.STFT(sample_rate, name="stft")(audio)
     psd = layers.NoisePSD(start, floor, name="noise_psd")(spectrum)
     steering = layers.OnlineGEVD(name="gevd")([spectrum, psd])
     speech = layers.MVDR(name="mvdr")([spectrum, steering, psd])
-    likelihood = layers.DMLLogLikelihood(bounded, name="likelihood")
+    likelihood = layers.DMLLogLikelihood(bounded, robust, name="likelihood")
     speech = likelihood([spectrum, steering, speech, psd])
     at_reference = layers.ApplyMask(name="at_reference")([speech, steering[..., reference]])
     return keras.Model(audio, layers.InverseSTFT(sample_rate)([at_reference, audio]), name="dml")
@@ -124,7 +132,9 @@ def fit_dml(
     *,
     reference: int | None = None,
 ) -> DMLFit:
-    """Fit DML-GEVD to one utterance, `(samples, mics)`, with `model.fit`.
+    """Fit DML-GEVD to one utterance, `(samples, mics)`.
+
+    It takes the steps that `model.fit` would, but all recordings share one traced graph.
 
     Args:
         audio: The recording.
@@ -139,28 +149,54 @@ def fit_dml(
     if not 0 <= reference < mics:
         raise InputError(f"there is no microphone {reference}: choose from 0 to {mics - 1}")
     start = estimate if options.start == "percentile" else np.full_like(estimate, estimate.mean())
-    usual_db = _BOUNDED_FLOOR_DB if options.bounded else _FLOOR_DB
+    has_maximum = options.bounded or options.robust
+    usual_db = _BOUNDED_FLOOR_DB if has_maximum else _FLOOR_DB
     floor_db = usual_db if options.floor_db is None else options.floor_db
     floor = np.minimum(estimate, start) * 10 ** (-floor_db / 10)
+    likelihood = {"bounded": options.bounded, "robust": options.robust}
     model = build_dml(
-        mics, sample_rate, start=start, floor=floor, reference=reference, bounded=options.bounded
+        mics, sample_rate, start=start, floor=floor, reference=reference, **likelihood
     )
 
-    rate = _BOUNDED_RATE if options.bounded else _TRAVEL / max(options.epochs, 1)
-    # The spectrum is the same in every epoch, so fit the layers that follow it.
-    stft = model.get_layer("stft")
-    likelihood = keras.Model(stft.output, model.get_layer("likelihood").output)
-    likelihood.compile(keras.optimizers.Adam(options.learning_rate or rate), jit_compile=True)
+    usual_epochs = _BOUNDED_EPOCHS if has_maximum else _EPOCHS
+    epochs = usual_epochs if options.epochs is None else options.epochs
+    optimizer = _optimizer(options.learning_rate, max(epochs, 1), has_maximum)
+    gradient = _gradient(**likelihood, xla=epochs >= _XLA_EPOCHS)
+    spectrum, noise = model.get_layer("stft")(signal[None]), model.get_layer("noise_psd")
     history = PSDHistory()
-    likelihood.fit(
-        tf.data.Dataset.from_tensors(stft(signal[None])).repeat(),
-        epochs=options.epochs,
-        steps_per_epoch=1,
-        shuffle=False,
-        verbose=0,
-        callbacks=[history],
-    )
+    history.set_model(model)
+    history.on_train_begin()
+    for epoch in range(epochs):
+        optimizer.apply([gradient(spectrum, noise.log_psd.value)], [noise.log_psd])
+        noise.log_psd.assign(tf.maximum(noise.log_psd, tf.math.log(noise.floor)))
+        history.on_epoch_end(epoch)
     return DMLFit(model, reference, history.psd_db)
+
+
+def _optimizer(rate: float | None, epochs: int, has_maximum: bool) -> keras.optimizers.Adam:
+    if not has_maximum:
+        return keras.optimizers.Adam(rate or _TRAVEL / epochs)
+    falling = keras.optimizers.schedules.CosineDecay(rate or _BOUNDED_RATE, epochs)
+    return keras.optimizers.Adam(falling, **_BOUNDED_MOMENTS)
+
+
+@functools.cache
+def _gradient(bounded: bool, robust: bool, xla: bool) -> Callable[[Tensor, Tensor], Tensor]:
+    """From a spectrum and `log σ²` to the gradient of the model's loss, for any shapes."""
+    gevd, mvdr = layers.OnlineGEVD(), layers.MVDR()
+    likelihood = layers.DMLLogLikelihood(bounded, robust)
+
+    def gradient(spectrum: Tensor, log_psd: Tensor) -> Tensor:
+        with tf.GradientTape() as tape:
+            tape.watch(log_psd)
+            psd = tf.exp(log_psd)[None]
+            steering = gevd([spectrum, psd], training=True)
+            speech = mvdr([spectrum, steering, psd])
+            loss = -tf.reduce_mean(likelihood.log_likelihood([spectrum, steering, speech, psd]))
+        return tape.gradient(loss, log_psd)
+
+    signature = tf.TensorSpec((1, None, None, None), tf.complex64), tf.TensorSpec((None, None))
+    return tf.function(gradient, input_signature=signature, autograph=False, jit_compile=xla)
 
 
 class DMLChain:

@@ -18,25 +18,29 @@ class DMLOptions:
     """How DML-GEVD is fitted. The paper gives only the optimizer and the epochs.
 
     Attributes:
-        epochs: Full-batch Adam steps.
+        epochs: Full-batch Adam steps. By default 20, or 40 for a bounded likelihood. The paper
+            takes 2,000.
         learning_rate: In `log σ²`. By default, the published likelihood may travel 0.25 in all,
-            because it leads to one microphone in the end; the bounded one gets 0.02.
+            because it leads to one microphone in the end; a bounded one starts at 0.5, and
+            falls to zero along a cosine.
         start: `"percentile"` reads each bin's noise from its 20th percentile of power.
             `"flat"` starts all microphones alike, from their mean.
         floor_db: How far a PSD may fall below the percentile estimate. `inf` for no limit.
-            By default 6 dB, or 30 dB for the bounded likelihood.
+            By default 6 dB, or 30 dB for a bounded likelihood.
         bounded: Use the bounded likelihood of `DMLLogLikelihood`.
+        robust: Use its robust likelihood, which is bounded too.
     """
 
-    epochs: int = 2000
+    epochs: int | None = None
     learning_rate: float | None = None
     start: Start = "percentile"
     floor_db: float | None = None
     bounded: bool = False
+    robust: bool = False
 
     def __post_init__(self) -> None:
         check_choice("start", self.start, Start)
-        if self.epochs < 0:
+        if self.epochs is not None and self.epochs < 0:
             raise InputError(f"epochs is {self.epochs}: choose 0 or more")
         if self.learning_rate is not None and not 0 < self.learning_rate <= 1:
             raise InputError(f"learning_rate is {self.learning_rate}: choose above 0 and up to 1")
