@@ -10,9 +10,10 @@ from tfspatial.simulation import Room, simulate_scene, synthetic_speech
 
 app = typer.Typer()
 FITS = {
-    "published likelihood, flat start": DMLOptions(300, 0.05, "flat", np.inf),
-    "bounded likelihood, flat start": DMLOptions(300, 0.05, "flat", bounded=True),
-    "defaults, in 300 epochs": DMLOptions(300),
+    "published, flat start": DMLOptions(40, 0.2, "flat", np.inf),
+    "bounded, flat start": DMLOptions(start="flat", bounded=True),
+    "robust, flat start": DMLOptions(start="flat", robust=True),
+    "the defaults": DMLOptions(),
 }
 
 
@@ -28,7 +29,7 @@ def before_after(output: Path) -> None:
 
 @app.command()
 def psd(output: Path) -> None:
-    """The paper's figure: each channel's noise PSD over the epochs of three fits."""
+    """The paper's figure: each channel's noise PSD over the epochs of four fits."""
     scene = simulate_scene(synthetic_speech()[0].audio, 16000, room=Room(t60_s=0.04), snr_db=15)
     runs = {title: fit_dml(scene.mixture, 16000, options).psd_db for title, options in FITS.items()}
     plots.psd_curves(runs, mean_psd_db(scene.noise, 16000)).savefig(output, dpi=90)

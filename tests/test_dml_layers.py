@@ -1,16 +1,26 @@
 """The paper's three layers against its equations, written out as loops."""
 
+import math
+
 import numpy as np
 import pytest
 import tensorflow as tf
+from scipy.stats import multivariate_t
 
 from tests.helpers import complex_noise
 from tfspatial.layers import MVDR, DMLLogLikelihood, NoisePSD, OnlineGEVD
 
 BINS, FRAMES, MICS = 3, 14, 4
+LIKELIHOODS = {"published": {}, "bounded": {"bounded": True}, "robust": {"robust": True}}
 
 
-def oracle(y, psd, bounded=False):
+def student(whitened):
+    """The log-density of a complex vector by Student's t with two real degrees of freedom."""
+    parts = np.concatenate([whitened.real, whitened.imag])
+    return multivariate_t(np.zeros(len(parts)), 0.5, df=2).logpdf(parts)
+
+
+def oracle(y, psd, bounded=False, robust=False):
     """One bin: `y` is `(frames, mics)`. Returns h, ŝ and the log-likelihood."""
     inverse, r, h = np.diag(1 / psd), np.zeros((MICS, MICS)), np.ones(MICS)
     steering, speech, likelihood, snr = [], [], 0.0, 0.0
@@ -20,7 +30,13 @@ def oracle(y, psd, bounded=False):
         h = h / np.linalg.norm(h)
         s = h.conj() @ inverse @ y_t / (h.conj() @ inverse @ h)
         e = y_t - h * s
-        likelihood -= MICS * np.log(np.pi) + np.log(psd).sum() + (e.conj() @ inverse @ e).real
+        likelihood -= np.log(psd).sum()
+        if robust:  # the whitened frame along h and across it; the layer leaves out log Γ(P)
+            basis = np.linalg.svd((h / np.sqrt(psd))[:, None])[0]
+            parts = np.split(basis.conj().T @ (y_t / np.sqrt(psd)), [1])
+            likelihood += sum(map(student, parts)) - math.lgamma(MICS)
+        else:
+            likelihood -= MICS * np.log(np.pi) + (e.conj() @ inverse @ e).real
         snr += abs(s) ** 2 * (h.conj() @ inverse @ h).real / len(y)
         steering.append(h)
         speech.append(s)
@@ -33,33 +49,33 @@ def case(rng):
     return talker + complex_noise(rng, BINS, FRAMES, MICS), rng.uniform(0.3, 3, (BINS, MICS))
 
 
-def run(y, psd, bounded=False, training=False):
+def run(y, psd, training=False, **kind):
     y, psd = tf.constant(y[None]), tf.cast(psd[None], tf.float32)
     steering = OnlineGEVD()([y, psd], training=training)
     speech = MVDR()([y, steering, psd])
-    likelihood = DMLLogLikelihood(bounded).log_likelihood([y, steering, speech, psd])
+    likelihood = DMLLogLikelihood(**kind).log_likelihood([y, steering, speech, psd])
     return steering[0], speech[0], FRAMES * likelihood[0]
 
 
-@pytest.mark.parametrize("bounded", [False, True])
+@pytest.mark.parametrize("kind", LIKELIHOODS.values(), ids=LIKELIHOODS)
 @pytest.mark.parametrize("training", [False, True])
-def test_layers_equal_the_equations(case, bounded, training):
-    expected = zip(*(oracle(*one, bounded) for one in zip(*case, strict=True)), strict=True)
-    for ours, theirs in zip(run(*case, bounded, training), expected, strict=True):
+def test_layers_equal_the_equations(case, kind, training):
+    expected = zip(*(oracle(*one, **kind) for one in zip(*case, strict=True)), strict=True)
+    for ours, theirs in zip(run(*case, training, **kind), expected, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("training", [False, True])
-@pytest.mark.parametrize("objective", ["published", "bounded", "steering"])
+@pytest.mark.parametrize("objective", [*LIKELIHOODS, "steering"])
 def test_gradient_equals_finite_differences(case, objective, training):
     y, psd = case
-    variable, bounded = tf.Variable(psd), objective == "bounded"
+    variable, kind = tf.Variable(psd), LIKELIHOODS.get(objective, {})
     with tf.GradientTape() as tape:
-        h, _, likelihood = run(y, tf.convert_to_tensor(variable), bounded, training)
+        h, _, likelihood = run(y, tf.convert_to_tensor(variable), training, **kind)
         value = tf.reduce_sum(tf.math.real(h) if objective == "steering" else likelihood)
 
     def literal(f, psd):
-        h, _, likelihood = oracle(y[f], psd, bounded)
+        h, _, likelihood = oracle(y[f], psd, **kind)
         return h.real.sum() if objective == "steering" else likelihood
 
     steps = 1e-5 * np.eye(MICS)
