@@ -21,6 +21,13 @@ demo: $(VENV)/.installed
 test: export OMP_NUM_THREADS = 1
 test: export OPENBLAS_NUM_THREADS = 1
 test: export TF_NUM_INTRAOP_THREADS = 1
+# The install compiles nothing, and each of the tests' many processes would compile TensorFlow anew.
+test: export PYTHONDONTWRITEBYTECODE =
+# Keep freed memory, and take it in large pages, to spare TensorFlow's tensors their page faults.
+test: MALLOC = trim_threshold=1000000000 mmap_threshold=32000000 hugetlb=1
+test: export GLIBC_TUNABLES = $(subst $() ,:,$(addprefix glibc.malloc.,$(MALLOC)))
+# librosa would compile functions that DNSMOS never calls.
+test: export NUMBA_DISABLE_JIT = 1
 test: $(VENV)/.installed-test
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
