@@ -42,12 +42,12 @@ def million_macs(name: str, mics: int = 4) -> str:
     outer, inner = 4 * mics**2, 4 * mics  # a complex product is four real ones
     # The noise estimates' five passes, the presence features, the affinity, the GEVD and the search
     # for a second talker each whiten and sum outer products; the filter runs on twice the frames.
-    weighted = points * (9 * 2 * outer + 2 * inner) + _network_macs(24, 5, 2) * RATE / 512
+    weighted = points * (9 * 2 * outer + 2 * inner) + _presence_macs() * RATE / 512
     wpe = sum(
         points * share * 4 * (rounds * stacked * (stacked + mics) + stacked * mics)
         for share, rounds, stacked in ((0.4, 2, 7 * mics), (0.6, 1, 4 * mics))  # bass, and treble
     )
-    postfilter = 2 * points * (outer + inner) + _network_macs(32, 6, 1) * RATE / 256
+    postfilter = 2 * points * (outer + inner) + _filter_macs() * RATE / 256
     if name.startswith("`weighted`"):
         return f"{(weighted + ('chain' in name) * (wpe + postfilter)) / 1e6:.0f}"
     return (
@@ -57,9 +57,22 @@ def million_macs(name: str, mics: int = 4) -> str:
     )
 
 
-def _network_macs(width: int, features: int, masks: int) -> int:
-    network = tfspatial.layers.SpeechMask(width, masks)
-    network.build((None, None, None, features))
+def _filter_macs(frames: int = 625) -> float:
+    """For one frame of 10 s. The lower levels run at every second frame."""
+    layer = tfspatial.layers.DeepFilter()
+    layer.build(None)
+    runs = {"context": 0, "read": 64, "local": 64, "merge": 64, "refine": 64, "write": 64}
+    runs |= {"gather": 0.5, "spread": 0.5, "whole": 0.5}  # the others at 16 positions
+    attention = (16 + 2 * 3) * 2 * 32 * frames / 4
+    return attention + sum(
+        np.prod(kernel.shape) * next((n for x, n in runs.items() if name.startswith(x)), 8)
+        for name, kernel in layer.network.kernels.items()
+    )
+
+
+def _presence_macs() -> int:
+    network = tfspatial.layers.SpeechMask(24, 2)
+    network.build((None, None, None, 5))
     once = ("gather", "spread", "time")  # the others run at each of 64 positions
     return sum(
         int(np.prod(kernel.shape)) * (1 if name.startswith(once) else 64)
