@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tfspatial.core.errors import InputError
     from tfspatial.core.reporting import Notes, Reporter
     from tfspatial.core.rttm import read_rttm, write_rttm
+    from tfspatial.core.trajectory import Trajectory
     from tfspatial.core.turn_files import write_turns
     from tfspatial.core.turns import Turn
     from tfspatial.corpus.runner import process_corpus
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from tfspatial.extraction.pipeline import extract, extract_files
     from tfspatial.extraction.published import build_extractor, build_spatialnet
     from tfspatial.extraction.region import Region
+    from tfspatial.extraction.tracking import track, track_files
     from tfspatial.extraction.training.fit import train_extractor
     from tfspatial.reports.page import Report
     from tfspatial.separation.model import build_separator
@@ -80,6 +82,7 @@ _HOMES = {
     "Schedule": "training.schedule",
     "Separated": "separation.pipeline",
     "Size": "extraction.options",
+    "Trajectory": "core.trajectory",
     "Turn": "core.turns",
     "WPEOptions": "diarization.options",
     "WriteOptions": "audio.options",
@@ -122,6 +125,8 @@ _HOMES = {
     "simulated_meetings": "diarization.calibrate",
     "snr_loss": "training.losses",
     "sync_files": "audio.sync.files",
+    "track": "extraction.tracking",
+    "track_files": "extraction.tracking",
     "train_extractor": "extraction.training.fit",
     "write_rttm": "core.rttm",
     "write_turns": "core.turn_files",

@@ -19,9 +19,15 @@ def extract(
     inputs: shared.Inputs,
     output: shared.Output,
     azimuth: Annotated[
-        float | None,
-        typer.Option(help="Degrees, counter-clockwise from +x; or a manifest's column."),
+        str | None,
+        typer.Option(
+            metavar="DEG|FILE",
+            help="Counter-clockwise from +x; a table of times and azimuths; or a manifest's column.",
+        ),
     ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Stay with the talker who starts at --azimuth.")
+    ] = False,
     array: shared.Array = None,
     distance: Annotated[float | None, typer.Option(help="Metres from the array's centre.")] = None,
     model: Annotated[Path | None, typer.Option(help="A .keras file from tfspatial train.")] = None,
@@ -50,6 +56,7 @@ def extract(
     job = functools.partial(
         extract_files,
         region=region,
+        follow=follow,
         array=shared.job_array(array),
         # As a path, so that a corpus is done again when the file changes.
         model=model and check_model_file(model).absolute(),

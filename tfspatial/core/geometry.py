@@ -65,6 +65,11 @@ def wrapped(angle_deg: ArrayLike) -> np.ndarray:
     return (np.asarray(angle_deg) + 180.0) % 360 - 180
 
 
+def folded(azimuth_deg: ArrayLike, axis_deg: float) -> np.ndarray:
+    """Of an azimuth and its image in a line along `axis_deg`, the one to the line's left."""
+    return axis_deg + np.abs(wrapped(np.asarray(azimuth_deg) - axis_deg))
+
+
 def separation_deg(
     first_deg: ArrayLike, second_deg: ArrayLike, axis_deg: float | None
 ) -> np.ndarray:

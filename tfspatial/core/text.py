@@ -1,5 +1,7 @@
 """The one way in which users' text files are read."""
 
+import csv
+import io
 import re
 from pathlib import Path
 
@@ -18,3 +20,12 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path} does not exist: check the path") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+
+
+def split_rows(text: str, delimiter: str) -> list[list[str]]:
+    """The cells of each row that is not blank; or none, if the text is no such table."""
+    try:
+        rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return []
+    return [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]

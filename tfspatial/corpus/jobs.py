@@ -74,7 +74,8 @@ def job_for(item: Item, job: functools.partial[Any], cues: Cues) -> functools.pa
         if not _takes(job, keyword):
             raise InputError(f"its row picks a part or channels: give the job a keyword {keyword}")
     if _takes_region(job):
-        fields = {**(vars(given["region"]) if given.get("region") else cues), **dict(row.cues)}
+        fields: dict[str, Any] = {**(vars(given["region"]) if given.get("region") else cues)}
+        fields.update(row.cues)
         if fields.get("azimuth_deg") is None:
             raise InputError("its row has no azimuth: fill it in, or give --azimuth")
         own["region"] = Region(**fields)

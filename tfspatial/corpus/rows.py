@@ -24,7 +24,7 @@ class Row:
     name: str = ""
     id: str = ""
     part: tuple[float, float | None] | None = None
-    cues: tuple[tuple[str, float], ...] = ()
+    cues: tuple[tuple[str, float | str], ...] = ()
     channels: tuple[int, ...] | None = None
     synchronous: bool = False
     error: str | None = None

@@ -1,8 +1,6 @@
 """A table of recordings: one a row, with one path for each device."""
 
-import csv
 import functools
-import io
 import os
 import re
 from collections.abc import Callable
@@ -11,9 +9,9 @@ from pathlib import Path
 
 from tfspatial.audio.reader import RAW_SUFFIXES, SUFFIXES, AudioFile, is_sound
 from tfspatial.core.errors import InputError
+from tfspatial.core.quantities import Quantities
 from tfspatial.core.reporting import Reporter
-from tfspatial.core.text import read_text
-from tfspatial.corpus.quantities import Quantities
+from tfspatial.core.text import read_text, split_rows
 from tfspatial.corpus.rows import Row
 
 Cells = list[str]
@@ -67,14 +65,14 @@ def read(path: Path, reporter: Reporter) -> list[Row]:
             error = "its row has more cells than there are headings: write decimals with a point"
             found.append(replace(row, error=error))
         else:
-            found.append(_with_quantities(row, cells, quantities))
+            found.append(_with_quantities(row, cells, quantities, resolve))
     return found
 
 
-def _with_quantities(row: Row, cells: Cells, quantities: Quantities) -> Row:
+def _with_quantities(row: Row, cells: Cells, quantities: Quantities, resolve: Callable[[str], str]) -> Row:
     try:
         part = quantities.part(cells, lambda: AudioFile.open(row.inputs[0]).sample_rate)
-        return replace(row, part=part, cues=quantities.cues(cells))
+        return replace(row, part=part, cues=quantities.cues(cells, resolve))
     except InputError as error:
         return replace(row, error=str(error))
 
@@ -92,14 +90,14 @@ def _layout(
     text = read_text(path)
 
     def evidence(delimiter: str) -> tuple[int, int, int]:
-        cells = [cell for row in _split(text, delimiter) for cell in row if is_audio(cell)]
+        cells = [cell for row in split_rows(text, delimiter) for cell in row if is_audio(cell)]
         return sum(map(exists, cells)), len(cells), -sum(map(len, cells))
 
     # Paths may hold any delimiter, or be whole lines: the right reading finds the most files.
     delimiter = max([*(mark for mark in "\t,;|" if mark in text), "\x1f"], key=evidence)
     rows = [
         row
-        for row in _split(text, delimiter)  # a comment that names no file may still be the header
+        for row in split_rows(text, delimiter)  # a comment that names no file may still be the header
         if not (row[0].startswith("#") and any(map(is_audio, row))) or exists(row[0])
     ]
     first = next((n for n, row in enumerate(rows) if any(map(is_audio, row))), None)
@@ -115,11 +113,3 @@ def _layout(
         and (any(map(is_audio, row)) or not row[0].startswith("#"))
     ]
     return dict(enumerate(heads)), rows, delimiter
-
-
-def _split(text: str, delimiter: str) -> list[Cells]:
-    try:
-        rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
-    except csv.Error:
-        return []
-    return [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]

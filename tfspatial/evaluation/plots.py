@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 
 from tfspatial.core import geometry
 from tfspatial.core.arrays import ArrayInput, load_array
+from tfspatial.core.trajectory import Trajectory
 from tfspatial.core.turns import Turn
 
 _TOP_HZ, _RANGE_DB = 8000, 70
 _LONGEST_NAME = 24
+_COLOURS = 10  # before Matplotlib repeats them
 
 
 def _figure(width: float, height: float) -> Figure:
@@ -143,6 +145,20 @@ def timeline(turns: Sequence[Turn], end_s: float | None = None) -> Figure:
     labels = [str(name)[:_LONGEST_NAME] for name in speakers]
     axes.set_yticks(range(len(speakers)), labels, parse_math=False)
     axes.set(xlim=(0, end_s), ylim=(len(speakers) - 0.4, -0.6))
+    _time_axis(axes, end_s)
+    return figure
+
+
+def trajectories(ways: Sequence[Trajectory]) -> Figure:
+    """Each talker's azimuth over time, with a dot wherever it is known."""
+    figure = _figure(6, 3)
+    axes, end_s = figure.subplots(), max([1, *(way.times_s[-1] for way in ways)])
+    for k, way in enumerate(ways, 1):
+        axes.plot(way.times_s, way.azimuth_deg, ".", markersize=4, label=f"talker{k}")
+    axes.set(xlim=(0, 1.02 * end_s), ylim=(0, 360), yticks=range(0, 361, 45), ylabel="azimuth, °")
+    axes.grid(alpha=0.3)
+    if 1 < len(ways) <= _COLOURS:
+        figure.legend(loc="outside right upper", frameon=False)
     _time_axis(axes, end_s)
     return figure
 

@@ -27,7 +27,7 @@ def check_table_name(path: Path) -> None:
         raise InputError(f"cannot write {path}: end its name in .csv or .json")
 
 
-def write_table(rows: Sequence[Row], path: Path) -> None:
+def write_table(rows: Sequence[Row], path: Path, heads: Sequence[str] = ()) -> None:
     """Write JSON or CSV by the suffix. A missing score is `null`, or an empty cell."""
     check_table_name(path)
     with (
@@ -38,7 +38,7 @@ def write_table(rows: Sequence[Row], path: Path) -> None:
             json.dump(rows, file, indent=2, allow_nan=False)
             return
         writer = csv.writer(file)
-        writer.writerow(rows[0])
+        writer.writerow(heads or rows[0])
         writer.writerows(map(_as_text, row.values()) for row in rows)
 
 

@@ -45,10 +45,10 @@ class Extractor:
 
     @functools.cached_property
     def on_block(self) -> Callable[..., Any]:
-        """The speech in one block of the any-array model, from its verdicts and what is carried."""
-        carried = tf.TensorSpec((None, 3)), tf.TensorSpec(()), tf.TensorSpec(())
+        """The speech in one block, from its verdicts and what is carried."""
+        carried = tf.TensorSpec((None, 3)), *[tf.TensorSpec(())] * len(self.cues)
         signature = tf.TensorSpec((1, None, None)), tf.TensorSpec((None,), tf.int32), carried
-        return tf.function(lambda *x: self._any_array(*x)[0], signature, autograph=False)
+        return tf.function(lambda *x: self.step.chain(*x)[0], signature, autograph=False)
 
     @functools.cached_property
     def survey(self) -> Callable[..., Any]:
@@ -72,6 +72,21 @@ class Extractor:
 
     def carried(self, array_m: Any, cues: dict[str, Any]) -> Carried:
         return tuple(tf.cast(x, tf.float32) for x in (array_m, *(cues[name] for name in self.cues)))
+
+    def timed(
+        self, job: Callable[[np.ndarray, Tensor, float], np.ndarray]
+    ) -> tuple[BlockStep, Carried]:
+        """The same blocks for a job outside the graph, and what to carry at first.
+
+        The job gets `(samples, mics)`, their verdicts and their start in seconds.
+        """
+        rate = self.step.sample_rate
+
+        def chain(block: Tensor, verdicts: Tensor, carried: Carried) -> tuple[Tensor, Carried]:
+            speech = job(np.asarray(block[0]), verdicts, int(carried[0]) / rate)
+            return tf.constant(speech), (carried[0] + len(speech) - self.step.overlap,)
+
+        return BlockStep(chain, rate, self.step.block / rate), (tf.constant(0, tf.int64),)
 
     def whole(self, inputs: dict[str, Tensor]) -> Tensor:
         """One recording of any length, in the graph."""

@@ -31,6 +31,13 @@ _MOVE_COST = 0.001  # of a channel by one place, so that of equal fits the simpl
 _STARTS = 24  # orders from which the search sets out
 
 
+def checked_queue(recording: ArrayRecording, reporter: Reporter) -> SampleQueue:
+    """`checked_chunks`, read ahead so that most bad samples are refused before TensorFlow loads."""
+    queue = SampleQueue(checked_chunks(recording, reporter), len(recording.names))
+    queue.peek(_BLOCK_S * recording.sample_rate)
+    return queue
+
+
 def checked_chunks(recording: ArrayRecording, reporter: Reporter) -> Iterator[np.ndarray]:
     """The recording's chunks. Raises `InputError` as soon as they show another order."""
     rate, positions = recording.sample_rate, recording.positions_m

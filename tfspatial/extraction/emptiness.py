@@ -10,6 +10,12 @@ _EMPTY = 0.02  # a region is empty if no block keeps a greater share of its ener
 _HELD = 4
 
 
+def reference_channel(audio: np.ndarray) -> int:
+    """The first that is alive, whose level the speech has."""
+    powers = np.var(audio[::7], axis=0, dtype=np.float64)
+    return int(np.argmax(powers > 1e-3 * powers.max()))
+
+
 class EmptinessWatch:
     """Follows an extraction, and holds its few loudest blocks to look for other talkers in."""
 
@@ -20,9 +26,7 @@ class EmptinessWatch:
     def add(self, audio: np.ndarray, speech: np.ndarray) -> None:
         if self._found:
             return
-        powers = np.var(audio[::7], axis=0, dtype=np.float64)
-        # The speech is at the level of the first channel that is alive.
-        power = float(powers[np.argmax(powers > 1e-3 * powers.max())])
+        power = float(np.var(audio[::7, reference_channel(audio)], dtype=np.float64))
         self._found = bool(np.mean(np.square(speech, dtype=np.float64)) > _EMPTY * power > 0)
         self._held = sorted([*self._held, (power, audio.copy())], key=lambda x: -x[0])[:_HELD]
 
@@ -40,9 +44,14 @@ def nearest_line(found: list[Direction], region: Region) -> str:
 
     def apart(direction: Direction) -> float:
         both = [x for x in (direction.azimuth_deg, direction.mirror_deg) if x is not None]
-        return float(geometry.separation_deg(both, region.azimuth_deg, None).min())
+        return float(geometry.separation_deg(both, region.start_deg, None).min())
 
-    line = f"no speech at {region.azimuth_deg:g}°" + (
+    if region.trajectory:
+        others = ", ".join(map(str, found))
+        return "no speech along that trajectory" + (
+            f": there is some at {others}" if found else ", nor from any other direction"
+        )
+    line = f"no speech at {region.start_deg:g}°" + (
         f" and {region.distance_m:g} m" if region.distance_m else ""
     )
     if not found:

@@ -1,6 +1,6 @@
 """The directions that hold speech: onsets propose them, and the extractor confirms them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +11,10 @@ from tfspatial.audio.options import ReadOptions
 from tfspatial.audio.recording import Inputs
 from tfspatial.core import geometry
 from tfspatial.core.arrays import ArrayInput, load_array
-from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.reporting import Reporter
+from tfspatial.extraction.bearings import by_azimuth, votes
 from tfspatial.extraction.cache import extractor_for
-from tfspatial.extraction.channel_order import checked_chunks
+from tfspatial.extraction.channel_order import checked_queue
 from tfspatial.extraction.source import ArrayRecording
 
 if TYPE_CHECKING:
@@ -71,27 +71,34 @@ def locate_files(
 
 
 def _locate(recording: ArrayRecording, reporter: Reporter) -> list[Direction]:
-    rate, queue = (
-        recording.sample_rate,
-        SampleQueue(checked_chunks(recording, reporter), len(recording.names)),
-    )
-    queue.peek(30 * rate)  # most bad samples are then refused before TensorFlow loads
+    def listen(block: np.ndarray, _: float, extractor: Any) -> Iterator[tuple[float, float]]:
+        return _talkers(block, recording.positions_m, extractor)
+
+    hits = list(each_block(recording, listen, "locating", reporter))
+    return _directions(hits, recording.positions_m)
+
+
+def each_block[Found](
+    recording: ArrayRecording,
+    listen: Callable[[np.ndarray, float, "Extractor"], Iterable[Found]],
+    stage: str,
+    reporter: Reporter,
+) -> Iterator[Found]:
+    """All that `listen` finds, given each block, its start in seconds and the shipped extractor."""
+    queue = checked_queue(recording, reporter)
 
     from tfspatial.streaming.loop import stream
-    from tfspatial.streaming.step import BlockStep
 
-    extractor, hits = extractor_for(None, rate), list[tuple[float, float]]()
+    extractor, found = extractor_for(None, recording.sample_rate), list[Found]()
 
-    def listen(block: Any, _: Any, carried: Any) -> Any:
-        hits.extend(_talkers(np.asarray(block[0]), recording.positions_m, extractor))
-        return block[0, :, 0], carried
+    def job(block: np.ndarray, _: Any, start_s: float) -> np.ndarray:
+        found.extend(listen(block, start_s, extractor))
+        return block[:, 0]
 
-    step = BlockStep(listen, rate, extractor.step.block / rate)
-    for _ in stream(
-        queue, step, step, (), recording.names, "locating", recording.seconds, reporter
-    ):
-        pass
-    return _directions(hits, recording.positions_m)
+    step, carried = extractor.timed(job)
+    for _ in stream(queue, step, step, carried, recording.names, stage, recording.seconds, reporter):
+        yield from found
+        found.clear()
 
 
 def directions_in(
@@ -120,16 +127,14 @@ def _directions(hits: list[tuple[float, float]], positions_m: np.ndarray) -> lis
 
 def _candidates(scores: np.ndarray, axis_deg: float | None) -> list[float]:
     """Each frame of `(azimuths, frames)` votes for its peak. Returns the azimuths with the most."""
-    step, frames, peak = 360 / len(scores), np.arange(scores.shape[1]), scores.argmax(axis=0)
-    before, at, after = (scores[(peak + k) % len(scores), frames] for k in (-1, 0, 1))
-    voted = step * (peak + 0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-12))
+    voted, weights = votes(scores)
     grid = np.arange(360.0) if axis_deg is None else axis_deg + np.arange(181.0)
     apart = geometry.separation_deg(grid[:, None], voted, axis_deg)
-    votes = np.exp(-0.5 * (apart / 4) ** 2) @ (at - np.median(scores, axis=0))
-    peaks = votes >= np.maximum(np.roll(votes, 1), np.roll(votes, -1))
-    peaks &= votes > _LEAST_VOTES * votes.max()
+    tally = np.exp(-0.5 * (apart / 4) ** 2) @ weights
+    peaks = tally >= np.maximum(np.roll(tally, 1), np.roll(tally, -1))
+    peaks &= tally > _LEAST_VOTES * tally.max()
     chosen: list[float] = []
-    for azimuth in grid[peaks][np.argsort(-votes[peaks])]:
+    for azimuth in grid[peaks][np.argsort(-tally[peaks])]:
         if np.all(geometry.separation_deg(chosen, azimuth, None) >= _APART_DEG):
             chosen.append(azimuth % 360)
     return chosen[:_CANDIDATES]
@@ -171,9 +176,7 @@ def _talkers(
                     known[azimuth] = speech
                     yield azimuth, seconds
 
-    # To a line, a talker above it is a level one at another azimuth.
-    scores = scores.max(axis=0) if axis_deg is None else scores[0]
-    yield from confirmed(block, energies(observed), scores, [])
+    yield from confirmed(block, energies(observed), by_azimuth(scores, axis_deg), [])
     # A loud fan takes all the votes, and the extractor hears nobody beside it.
     usable = usable_channels(verdicts).numpy()
     if len(usable) > 1 and (rest := foreground(block[:, usable], rate, positions_m[usable])):

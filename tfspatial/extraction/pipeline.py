@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,14 +19,20 @@ from tfspatial.core.atomic import claimed_file
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.errors import InputError
 from tfspatial.core.model_file import Model, check_model_file
-from tfspatial.core.reporting import Notes, Reporter
+from tfspatial.core.reporting import Notes, Reporter, clock
+from tfspatial.core.trajectory import Trajectory
 from tfspatial.extraction.cache import extractor_for, model_info
-from tfspatial.extraction.channel_order import checked_chunks
+from tfspatial.extraction.channel_order import checked_queue
+from tfspatial.extraction.departures import DepartureWatch
 from tfspatial.extraction.emptiness import EmptinessWatch, nearest_line
 from tfspatial.extraction.locating import directions_in
-from tfspatial.extraction.region import Region
+from tfspatial.extraction.moving import speech_along
+from tfspatial.extraction.region import REGION_DEG, Azimuth, Region
 from tfspatial.extraction.source import ArrayRecording
+from tfspatial.extraction.tracking import followed
 from tfspatial.reports.page import ReportTarget, open_report
+
+_OTHER_UNIT = 500  # times the recording's length: such a trajectory is not in seconds
 
 
 def extract(
@@ -33,7 +40,8 @@ def extract(
     sample_rate: int,
     *,
     array: ArrayInput | None = None,
-    azimuth_deg: float,
+    azimuth_deg: Azimuth,
+    follow: bool = False,
     distance_m: float | None = None,
     drr_db: float | None = None,
     c50_db: float | None = None,
@@ -48,7 +56,9 @@ def extract(
         sample_rate: In hertz.
         array: A preset's name, a geometry file, or `(mics, 3)` positions in metres. A model for
             one array knows its own.
-        azimuth_deg: Counter-clockwise from +x, seen from the array's centroid.
+        azimuth_deg: Counter-clockwise from +x, seen from the array's centroid. For a talker who
+            moves, a `Trajectory`, or rows of a time in seconds and an azimuth, or a file of them.
+        follow: Start from `azimuth_deg`, and stay with that talker as they move.
         distance_m: From the centroid. The shipped model can do without it.
         drr_db: The talker's direct-to-reverberant ratio, for a model that was trained on it.
         c50_db: Their clarity, likewise.
@@ -64,7 +74,9 @@ def extract(
     """
     region = Region(azimuth_deg, distance_m, drr_db, c50_db, t60_s)
     recording = ArrayRecording.of_audio(audio, sample_rate, _array(array, model))
-    return np.concatenate(list(_extracted(recording, region, model, reporter or Reporter())))
+    reporter = reporter or Reporter()
+    way = _way(recording, region, follow, reporter)
+    return np.concatenate(list(_extracted(recording, region, way, follow, model, reporter)))
 
 
 def extract_files(
@@ -72,6 +84,7 @@ def extract_files(
     output: str | os.PathLike[str],
     region: Region,
     *,
+    follow: bool = False,
     array: ArrayInput | None = None,
     model: Model = None,
     channels: Sequence[int] | None = None,
@@ -95,14 +108,15 @@ def extract_files(
         recording = ArrayRecording.of_files(inputs, _array(array, model), channels, reading)
         rate = recording.sample_rate
         check_writable(output, rate, 1, writing)
-        speech = _extracted(recording, region, model, reporter)
+        way = _way(recording, region, follow, reporter)
+        speech = _extracted(recording, region, way, follow, model, reporter)
         write_audio(output, speech, rate, writing=writing, reporter=reporter)
         if page:
             from tfspatial.reports import sections
 
             observed = recording.chunks(Notes()), rate, recording.names, recording.positions_m
-            place = region.azimuth_deg, region.distance_m
-            page.add(sections.extraction(*observed, place, output, reporter.lines))
+            place = region.start_deg, region.distance_m
+            page.add(sections.extraction(*observed, place, output, reporter.lines, way))
 
 
 def _array(array: ArrayInput | None, model: Model) -> MicrophoneArray:
@@ -115,12 +129,53 @@ def _array(array: ArrayInput | None, model: Model) -> MicrophoneArray:
     return load_array(own)
 
 
+class _Progress(Reporter):
+    """For a first pass, whose remarks the second will make."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+
+    def note(self, line: str) -> None:
+        pass
+
+    def progress(self, stage: str, done: float, total: float | None) -> None:
+        self._reporter.progress(stage, done, total)
+
+
+def _way(
+    recording: ArrayRecording, region: Region, follow: bool, reporter: Reporter
+) -> Trajectory | None:
+    """The trajectory to extract along, unless the region stays put."""
+    if way := region.trajectory:
+        if follow:
+            raise InputError("--follow finds the trajectory itself: drop it, or give one azimuth")
+        (first_s, last_s), seconds = way.times_s[[0, -1]], recording.seconds or np.inf
+        if first_s > seconds or last_s < 0 or last_s > _OTHER_UNIT * max(seconds, 1):
+            raise InputError(
+                f"the trajectory runs from {first_s:g} to {last_s:g} s, and the recording lasts "
+                f"{seconds:.1f} s: count seconds from its start, or head the column time_ms"
+            )
+        return way
+    if follow and (way := followed(recording, region.start_deg, _Progress(reporter))):
+        axis = geometry.line_axis_deg(recording.positions_m)
+        if geometry.separation_deg(way.azimuth_deg, region.start_deg, axis).max() > REGION_DEG:
+            first, last = (round(x) % 360 for x in way.azimuth_deg[[0, -1]])
+            until = clock(way.times_s[-1])
+            reporter.note(f"followed the talker from {first}° to {last}°, last heard at {until}")
+            return way
+    return None
+
+
 def _extracted(
-    recording: ArrayRecording, region: Region, model: Model, reporter: Reporter
+    recording: ArrayRecording,
+    region: Region,
+    way: Trajectory | None,
+    follow: bool,
+    model: Model,
+    reporter: Reporter,
 ) -> Iterator[np.ndarray]:
     rate, positions = recording.sample_rate, recording.positions_m
-    given = SampleQueue(checked_chunks(recording, reporter), mics := len(positions))
-    given.peek(30 * rate)  # most bad samples are then refused before TensorFlow loads
+    given, mics = checked_queue(recording, reporter), len(positions)
 
     from tfspatial.streaming.loop import stream
 
@@ -128,17 +183,21 @@ def _extracted(
     step, info = extractor.step, extractor.info
     info.check_array(positions)
     cues = region.cues_for(info.ranges, info.optional, reporter)
-    _remark_on_array(positions, region.azimuth_deg, info.array_m is None, reporter)
+    _remark_on_array(positions, region.start_deg, info.array_m is None, reporter)
 
     queue = SampleQueue(resampled(given.rest(), mics, rate, step.sample_rate), mics)
-    watch = EmptinessWatch()
+    watch, departures = EmptinessWatch(), DepartureWatch(step.sample_rate)
+    if way:
+        step, carried = extractor.timed(partial(speech_along, way, extractor, positions, cues))
+    else:
+        carried = extractor.carried(positions, cues)
 
     def run(window: Any, state: Any, last: bool) -> Any:
-        speech, *rest = extractor.compiled(window, state, last)
-        watch.add(window[: len(speech)].numpy(), speech.numpy())
+        speech, *rest = (step if way else extractor.compiled)(window, state, last)
+        for watcher in (watch, departures):
+            watcher.add(window[: len(speech)].numpy(), speech.numpy())
         return speech, *rest
 
-    carried = extractor.carried(positions, cues)
     blocks = stream(
         queue, step, run, carried, recording.names, "extracting", recording.seconds, reporter
     )
@@ -150,6 +209,8 @@ def _extracted(
     yield np.zeros(given.taken - done, np.float32)
     if info.array_m is None and watch.is_empty:
         reporter.note(nearest_line(directions_in(watch.loudest, positions, extractor), region))
+    if not (way or follow) and (line := departures.line(recording, region.start_deg)):
+        reporter.note(line)
 
 
 def _remark_on_array(

@@ -10,7 +10,8 @@ from tfspatial.audio.arrays import as_audio
 from tfspatial.audio.options import ReadOptions
 from tfspatial.audio.recording import Inputs, Recording
 from tfspatial.core.arrays import MicrophoneArray
-from tfspatial.core.reporting import Reporter
+from tfspatial.core.blocks import CHUNK, SampleQueue
+from tfspatial.core.reporting import Notes, Reporter
 
 
 @dataclass(frozen=True)
@@ -61,3 +62,11 @@ class ArrayRecording:
 
         names = [recording.channel_names[k] for k in order]
         return cls(positions, recording.sample_rate, chunks, names, recording.part_s, channels)
+
+    def excerpts(self, starts_s: Sequence[float], seconds: float) -> Iterator[np.ndarray]:
+        """Read it again, for the `seconds` from each of some rising times."""
+        queue = SampleQueue(self.chunks(Notes()), len(self.names))
+        for start in (round(start_s * self.sample_rate) for start_s in starts_s):
+            while len(queue.take(min(start - queue.taken, CHUNK))):
+                pass
+            yield queue.peek(round(seconds * self.sample_rate))

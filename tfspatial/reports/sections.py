@@ -9,6 +9,7 @@ from tfspatial.audio.options import ReadOptions
 from tfspatial.audio.reader import AudioFile, resampled
 from tfspatial.audio.recording import Recording
 from tfspatial.core.reporting import clock
+from tfspatial.core.trajectory import Trajectory
 from tfspatial.core.turns import Turn, speakers_of
 from tfspatial.evaluation import plots
 from tfspatial.reports.page import Section, picture, players
@@ -34,14 +35,17 @@ def extraction(
     place: tuple[float, float | None],
     output: Path,
     remarks: list[str],
+    way: Trajectory | None = None,
 ) -> Section:
-    """Before and after, and the region on a plan of the array."""
+    """Before and after, the region on a plan of the array, and its `way` if it moves."""
     section, _ = _before_and_after("Extract", chunks, sample_rate, names, 0, output, remarks)
     azimuth_deg, distance_m = place
-    caption = f"The region: {azimuth_deg:g}°, " + (
+    caption = f"The region{" at first" if way else ""}: {azimuth_deg:g}°, " + (
         f"{distance_m:g} m" if distance_m else "at any distance"
     )
     section.pictures[caption] = picture(plots.array_plan(positions_m, *place))
+    if way:
+        section.pictures["Its direction over time"] = picture(plots.trajectories([way]))
     return section
 
 

@@ -1,5 +1,7 @@
 """Reverberation cues, measured from an impulse response."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 EARLY_S = 0.05
@@ -16,6 +18,17 @@ def direct_arrival(response: np.ndarray) -> int:
 def early_part(response: np.ndarray, sample_rate: int) -> np.ndarray:
     """The first 50 ms of arrivals."""
     return response[: direct_arrival(response) + round(EARLY_S * sample_rate)]
+
+
+def early_parts(responses: np.ndarray, sample_rate: int) -> np.ndarray:
+    """The `early_part` at microphone 0 of `(positions, taps, mics)`, as `(positions, taps, 1)`."""
+    return stacked([early_part(response[:, 0], sample_rate)[:, None] for response in responses])
+
+
+def stacked(responses: Sequence[np.ndarray], taps: int | None = None) -> np.ndarray:
+    """`(taps, mics)` responses as one array, padded or cut to `taps`. Default: the longest's."""
+    taps = taps or max(map(len, responses))
+    return np.stack([np.pad(x[:taps], ((0, max(taps - len(x), 0)), (0, 0))) for x in responses])
 
 
 def drier(responses: np.ndarray, by_db: float, sample_rate: int) -> np.ndarray:

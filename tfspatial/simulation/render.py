@@ -46,10 +46,15 @@ def reverberate(signal: np.ndarray, responses: np.ndarray) -> np.ndarray:
     if responses.ndim < 3:
         column = signal if responses.ndim == 1 else signal[:, None]
         return oaconvolve(column, responses, axes=0)[: len(signal)]
+    heard = np.zeros((len(signal), responses.shape[2]), np.result_type(responses, np.float32))
     position = np.linspace(0, len(responses) - 1, len(signal))
-    shares = np.maximum(1 - np.abs(position - np.arange(len(responses))[:, None]), 0)
-    parts = (signal * shares).astype(np.float32)
-    return np.sum(list(map(reverberate, parts, responses, strict=True)), axis=0)
+    for k, response in enumerate(responses):
+        start, end = np.searchsorted(position, [k - 1, k + 1])
+        if end > start:
+            part = (signal[start:end] * (1 - np.abs(position[start:end] - k))).astype(np.float32)
+            ringing = oaconvolve(part[:, None], response, axes=0)[: len(signal) - start]
+            heard[start : start + len(ringing)] += ringing
+    return heard
 
 
 def render(
@@ -75,6 +80,8 @@ def render(
     def image(source: Source, responses: np.ndarray | None) -> np.ndarray:
         if responses is None:
             return source.signal
+        if period and responses.ndim == 3:
+            return fft.rfft(reverberate(fft.irfft(source.signal, period), responses), axis=0)
         if period:
             return (source.signal * fft.rfft(responses.T, period)).T
         taps = responses.shape[responses.ndim == 3]
@@ -98,7 +105,8 @@ def render(
             targets.append(np.zeros((rows, *wanted.shape[1:]), dtype))
             targets[-1][start : start + len(wanted)] = gain * wanted
     if capsules is not None:
-        total, targets = total * capsules, [target * capsules[:, 0] for target in targets]
+        total = total * capsules
+        targets = [(target.T * capsules[:, 0]).T for target in targets]
     return Talk(waveform(total), list(map(waveform, targets)))
 
 

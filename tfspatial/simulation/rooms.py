@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 from tfspatial.core.errors import InputError, check_choice
 from tfspatial.core.geometry import SPEED_OF_SOUND_M_S
 from tfspatial.simulation import rays
+from tfspatial.simulation.acoustics import stacked
 
 Formula = Literal["eyring", "sabine"]
 Engine = Literal["pyroomacoustics", "gpurir", "rays"]
 
 MAX_REFLECTIONS = 160  # image sources grow with its cube: 5 million here
+STRIDE_M = 0.04  # the most between the positions of a moving source
 
 
 def sabine_limit_s(size_m: tuple[float, float, float]) -> float:
@@ -95,6 +97,24 @@ class Room:
                 self.size_m, walls, source, microphones, sample_rate, self.t60_s, seed=seed
             )
         return self._pyroomacoustics(source, microphones, sample_rate)
+
+    def responses_along(
+        self,
+        path_m: ArrayLike,
+        microphones_m: ArrayLike,
+        sample_rate: int,
+        *,
+        seed: int | np.random.Generator = 0,
+    ) -> np.ndarray:
+        """The responses from each point of `(positions, 3)`, as `(positions, taps, mics)`.
+
+        `reverberate` moves a source through them at an even pace. Keep the points within 4 cm of
+        each other, and repeat one to stand still.
+        """
+        points, order = np.unique(np.asarray(path_m, float), axis=0, return_inverse=True)
+        same = int(np.random.default_rng(seed).integers(2**32))  # one room all along the way
+        found = [self.impulse_responses(x, microphones_m, sample_rate, seed=same) for x in points]
+        return stacked(found)[order]
 
     def _gpurir(self, source: np.ndarray, microphones: np.ndarray, sample_rate: int) -> np.ndarray:
         try:

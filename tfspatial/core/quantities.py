@@ -1,4 +1,4 @@
-"""A table's columns of numbers: the part of a recording to use, and the region."""
+"""A table's columns of numbers: a time, the part of a recording to use, and the region."""
 
 import math
 import re
@@ -20,6 +20,7 @@ _LENGTH = {"m|meters?|metres?": 1.0, "cm": 0.01, "mm": 1e-3, "ft|feet": 0.3048}
 _OF_PART, _OF_TALKER = "(?:seg|segment|clip|utt|time|t)?", "(?:target|source|src|speaker|talker)?"
 # Each quantity's headings, without case, spaces or punctuation; and the units that may follow.
 _QUANTITIES = {
+    "time_s": ("(?:frame|video)?(?:t|ts|pts|time|times|timestamp|start)|(?=sec)", _TIME),
     "start_s": (f"{_OF_PART}(?:start|begin|beg|onset|from)(?:time)?|tmin", _TIME),
     "end_s": (f"{_OF_PART}(?:end|stop|to)(?:time)?|tmax", _TIME),
     "duration_s": (f"{_OF_PART}(?:duration|dur|length)", _TIME),
@@ -27,6 +28,8 @@ _QUANTITIES = {
     "azimuth_deg": (f"{_OF_TALKER}(?:azimuth|azim|azi|az|angle|doa|direction)(?:angle)?", _ANGLE),
     "distance_m": (f"{_OF_TALKER}(?:distance|dist|range)", _LENGTH),
 }
+_OF_RECORDING = tuple(name for name in _QUANTITIES if name != "time_s")
+_TABLE = re.compile(r".+\.(csv|tsv|txt)", re.IGNORECASE)  # in place of an azimuth
 _VALUE = re.compile(
     r"(?P<clock>(?:\d{1,4}:){0,2})(?P<number>[-+]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?)"
     r"\s*(?P<unit>[a-z°]*)"
@@ -45,24 +48,29 @@ class _Column(NamedTuple):
 
 
 class Quantities:
-    """The columns under `heads`, by position, that hold a part or a region.
+    """The columns under `heads`, by position, that hold the `wanted`: by default a part or a region.
 
     `rows` are the cells below, and `decimal_comma` says that a comma never groups thousands.
     """
 
     def __init__(
-        self, heads: Mapping[int, str], rows: Sequence[Sequence[str]], decimal_comma: bool
+        self,
+        heads: Mapping[int, str],
+        rows: Sequence[Sequence[str]],
+        decimal_comma: bool,
+        wanted: Sequence[str] = _OF_RECORDING,
     ) -> None:
         self._decimal_comma = decimal_comma
         self._columns: dict[str, _Column] = {}
-        for name, (spellings, units) in _QUANTITIES.items():
+        for name in wanted:
+            spellings, units = _QUANTITIES[name]
             pattern = re.compile(f"(?:{spellings})(?:in)?({'|'.join(units)})?")
             found = [
                 _Column(at, head, match[1] or "")
                 for at, head in heads.items()
                 if (match := pattern.fullmatch(re.sub(r"[\W_]", "", head)))
                 # Without a unit, `start` may as well be a date, and `direction` a word.
-                and (match[1] or any(_VALUE.fullmatch(_cell(row, at)) for row in rows))
+                and (match[1] or any(_holds(name, _cell(row, at)) for row in rows))
             ]
             if found:
                 self._columns[name] = min(found, key=lambda column: not column.unit)
@@ -80,10 +88,22 @@ class Quantities:
         """Their positions."""
         return {column.at for column in self._columns.values()}
 
-    def cues(self, row: Sequence[str]) -> tuple[tuple[str, float], ...]:
-        """The fields of a `Region` that `row` gives."""
-        values = ((name, self._read(row, name)) for name in ("azimuth_deg", "distance_m"))
-        return tuple((name, value[0] * value[1]) for name, value in values if value)
+    def cues(
+        self, row: Sequence[str], resolve: Callable[[str], str]
+    ) -> tuple[tuple[str, float | str], ...]:
+        """The fields of a `Region` that `row` gives. The azimuth may be a file, to `resolve`."""
+        column = self._columns.get("azimuth_deg")
+        file = row[column.at] if column and _TABLE.fullmatch(_cell(row, column.at)) else None
+        values = {
+            "azimuth_deg": resolve(file) if file else self.value(row, "azimuth_deg"),
+            "distance_m": self.value(row, "distance_m"),
+        }
+        return tuple((name, value) for name, value in values.items() if value is not None)
+
+    def value(self, row: Sequence[str], name: str) -> float | None:
+        """A quantity in the unit of its name, unless the row lacks it or counts in samples."""
+        found = self._read(row, name)
+        return found[0] * found[1] if found and found[1] != _SAMPLES else None
 
     def part(
         self, row: Sequence[str], sample_rate: Callable[[], int]
@@ -133,6 +153,15 @@ class Quantities:
         """Whether its one mark could group thousands. Samples have no decimals."""
         found = _TWO_WAYS.fullmatch(number)
         return bool(found and (in_samples or (found[1] == "," and not self._decimal_comma)))
+
+
+def is_number(text: str) -> bool:
+    """Whether a cell is one, with or without a unit."""
+    return bool(_VALUE.fullmatch(_cell([text], 0)))
+
+
+def _holds(name: str, text: str) -> bool:
+    return is_number(text) or (name == "azimuth_deg" and bool(_TABLE.fullmatch(text)))
 
 
 def _cell(row: Sequence[str], at: int) -> str:
