@@ -14,7 +14,7 @@ _LEAST_WEIGHT = 0.002
 # Measured in simulated rooms: a vote's error falls with the root of its weight, and with the
 # array's width as seen from there. Both are given for a circle of radius 4.6 cm.
 _ERROR_DEG, _LEAST_ERROR_DEG = 0.35, 2.0
-_USUAL_WIDTH_M, _BLUR, _LINE_BLUR = 0.033, (0.6, 4.0), 2.0
+_USUAL_WIDTH_M, _BLUR, _LINE_BLUR = 0.033, (0.8, 4.0), 2.0
 _STRAY_WEIGHT, _LEAST_STRAY = 0.002, 0.02  # a vote of this weight is as often stray as not
 
 

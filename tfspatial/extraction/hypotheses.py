@@ -15,17 +15,16 @@ from tfspatial.core import geometry
 from tfspatial.extraction import motion
 from tfspatial.extraction.bearings import Bearing
 
-GIVEN = -1  # the name of the talker whose start was given. The others have their first bearing's.
-_NOBODY = -2
-_HYPOTHESES, _TALKERS = 64, 8  # in each; a newcomer replaces the least established, or longest silent
+_NOBODY = -1  # in place of a talker's name, which is the number of their first bearing
+_HYPOTHESES, _TALKERS = 64, 12  # in each; a newcomer replaces the least established, or longest silent
 _UNDECIDED = 128  # bearings
-_GIVEN_ERROR_DEG = 6.0
 _ESTABLISHED = 6  # bearings: a talker with fewer is that much less likely to give the next
 _TALKING_S, _RESUMING = 1.0, 0.1  # the silence that halves a talker's odds, and their least
 _RATE_HZ = 1.5  # of the bearings that are expected for that long after each
 _NEWCOMER = 0.4  # the odds of one, against a talker who has just been heard
 # Just after a talker's bearing and near it, strays are this much likelier and newcomers rarer.
 _SCATTER_S, _SCATTER_DEG, _MORE_STRAYS, _FEWER_NEWCOMERS = 0.5, 20.0, 90.0, 15.0
+_TWIN_DEG, _TWIN_SHARE = 7.0, 0.75  # two tracks this near for this share of their time are one
 _ALIKE = np.array([3.0, 4.0])  # degrees, and degrees a second: hypotheses this close are one
 
 
@@ -49,13 +48,10 @@ class _Hypotheses:
     azimuths: np.ndarray
 
     @classmethod
-    def at_first(cls, start_deg: float | None) -> _Hypotheses:
-        belief = motion.first_belief(start_deg or 0, _GIVEN_ERROR_DEG)
-        talkers = np.zeros((1, _TALKERS), int)
-        talkers[0, 0] = start_deg is not None
-        known = [_NOBODY, GIVEN], [0, _ESTABLISHED], [-np.inf, 0], [belief, belief]
+    def at_first(cls) -> _Hypotheses:
+        nobody = map(np.array, ([_NOBODY], [0], [-np.inf], [motion.first_belief(0, 1)]))
         undecided = np.zeros((1, 0), int), np.zeros((1, 0))
-        return cls(np.zeros(1), talkers, *map(np.array, known), *undecided)
+        return cls(np.zeros(1), np.zeros((1, _TALKERS), int), *nobody, *undecided)
 
     def after(self, name: int, bearing: Bearing, axis_deg: float | None) -> _Hypotheses:
         """Give the bearing to each talker of each hypothesis, to a newcomer, and to nobody."""
@@ -88,8 +84,7 @@ class _Hypotheses:
         names = np.r_[self.names, self.names, name]
         heard_s = np.r_[self.heard_s, np.full(count + 1, bearing.time_s)]
         talkers, rows = self.talkers[parents], np.arange(len(parents))
-        rank = np.where(self.names == GIVEN, np.inf, known - 1 + 1 / (2 + silent_s) / _ESTABLISHED)
-        spare = rank[talkers].argmin(axis=1)
+        spare = (self.counts.clip(max=_ESTABLISHED) + talking)[talkers].argmin(axis=1)
         slots, stray = np.where(choices < _TALKERS, choices, spare), choices > _TALKERS
         before = talkers[rows, slots]
         now = np.where(stray, before, np.where(choices < _TALKERS, before + count, 2 * count))
@@ -97,7 +92,7 @@ class _Hypotheses:
         owners = np.where(stray, _NOBODY, names[now])
         azimuths = np.where(choices < _TALKERS, measured[before], bearing.azimuth_deg)
 
-        cells = np.round(motion.mean(beliefs) / _ALIKE) @ [1, 1e3] + 0.5 * (names == GIVEN)
+        cells = np.round(motion.mean(beliefs) / _ALIKE) @ [1, 1e3]
         summaries = np.sort(np.where(names == _NOBODY, np.inf, cells)[talkers], axis=1)
         firsts = {row.tobytes(): k for k, row in reversed(list(enumerate(summaries)))}
         kept = sorted(firsts.values())[:_HYPOTHESES]
@@ -129,17 +124,14 @@ def _nearest_image(azimuth_deg: float, near_deg: np.ndarray, axis_deg: float | N
     return near_deg + offsets[np.arange(len(offsets)), np.abs(offsets).argmin(axis=1)]
 
 
-def by_talker(
-    bearings: Iterable[Bearing], axis_deg: float | None, start_deg: float | None = None
-) -> dict[int, list[Bearing]]:
-    """Each talker's bearings, with azimuths that run on past 360°.
+def by_talker(bearings: Iterable[Bearing], axis_deg: float | None) -> list[list[Bearing]]:
+    """Each talker's bearings, with azimuths that run on past 360°, from the first talker on.
 
     Args:
         bearings: In order of time.
         axis_deg: That of a line of microphones.
-        start_deg: Where the talker who is named `GIVEN` is at first.
     """
-    hypotheses, waiting = _Hypotheses.at_first(start_deg), list[Bearing]()
+    hypotheses, waiting = _Hypotheses.at_first(), list[Bearing]()
     found: dict[int, list[Bearing]] = defaultdict(list)
 
     def decide(but: int) -> None:
@@ -153,4 +145,24 @@ def by_talker(
         waiting.append(bearing)
         decide(but=_UNDECIDED)
     decide(but=0)
-    return dict(found)
+    return _without_twins([own for own in found.values() if len(own) >= _ESTABLISHED], axis_deg)
+
+
+def _without_twins(talkers: list[list[Bearing]], axis_deg: float | None) -> list[list[Bearing]]:
+    """Join each to an earlier one from whom they never differ while both are heard."""
+    kept: list[np.ndarray] = []
+    for own in map(np.array, talkers):
+        for k, earlier in enumerate(kept):
+            times, azimuths, errors, _ = own[own[:, 0] < earlier[-1, 0] + _TALKING_S].T
+            there = np.interp(times, *earlier.T[:2])
+            near = geometry.separation_deg(azimuths, there, axis_deg) < _TWIN_DEG + errors
+            if len(near) and near[0] and near.mean() > _TWIN_SHARE:
+                image = _nearest_image(azimuths[0], there[:1], axis_deg)[0]
+                mirrored = abs(geometry.wrapped(image - azimuths[0])) > 1e-6
+                own[:, 1] = image + (own[:, 1] - azimuths[0]) * (-1 if mirrored else 1)
+                both = np.r_[earlier, own]
+                kept[k] = both[both[:, 0].argsort()]
+                break
+        else:
+            kept.append(own)
+    return [list(map(Bearing._make, own.tolist())) for own in kept]

@@ -1,6 +1,6 @@
 """Each talker's direction over time: bearings, sorted by talker, and smoothed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from tfspatial.core.reporting import Reporter
 from tfspatial.core.trajectory import Trajectory
 from tfspatial.extraction.bearings import Bearing, bearings
 from tfspatial.extraction.cache import extractor_for
-from tfspatial.extraction.hypotheses import GIVEN, by_talker
+from tfspatial.extraction.hypotheses import by_talker
 from tfspatial.extraction.locating import directions_in, each_block
 from tfspatial.extraction.smoothing import smoothed
 from tfspatial.extraction.source import ArrayRecording
@@ -23,7 +23,9 @@ from tfspatial.extraction.region import REGION_DEG
 if TYPE_CHECKING:
     from tfspatial.extraction.blocks import Extractor
 
-_FEWEST_BEARINGS = 5  # of a talker
+_UNHEARD_S, _PACE_S = 5.0, 2.0  # a walk is continued backwards this far, at the pace of its start
+_NEAR = 1.4  # times the region: nobody further from the start is followed
+_COMING_BY, _FEW_BEARINGS = 6.0, 20.0  # the costs of starting elsewhere, and of a single bearing
 _EXCERPT_S, _EXCERPTS = 3.0, 3  # in which a talker may prove to be one
 
 
@@ -56,27 +58,47 @@ def track_files(
 def followed(recording: ArrayRecording, start_deg: float, reporter: Reporter) -> Trajectory | None:
     """The way of the talker who starts in a direction, unless nobody is heard there."""
     axis_deg = geometry.line_axis_deg(recording.positions_m)
-    own = by_talker(_bearings(recording, reporter), axis_deg, start_deg).get(GIVEN, [])
-    return smoothed(own) if len(own) >= _FEWEST_BEARINGS else None
+    return way_from(by_talker(_bearings(recording, reporter), axis_deg), start_deg, axis_deg)
+
+
+def way_from(
+    talkers: list[list[Bearing]], start_deg: float, axis_deg: float | None
+) -> Trajectory | None:
+    """The trajectory of the talker who fits the start best.
+
+    They may have walked on a little before they first speak. Failing all who begin there, it is
+    one who comes by, as when the direction is from `locate`.
+    """
+
+    def misfit(own: list[Bearing], way: Trajectory) -> float:
+        first_s, slack_deg = way.times_s[0], REGION_DEG + own[0].error_deg
+        apart = geometry.separation_deg(way.azimuth_deg, start_deg, axis_deg)
+        if first_s < _UNHEARD_S:
+            speed = geometry.wrapped(way.at(first_s + _PACE_S) - way.azimuth_deg[0]) / _PACE_S
+            before = way.azimuth_deg[0] - speed * np.linspace(0, first_s)
+            apart[0] = geometry.separation_deg(before, start_deg, axis_deg).min()
+        costs = (apart / slack_deg) ** 2 + _COMING_BY * (way.times_s > first_s)
+        costs += np.log1p(way.times_s / _UNHEARD_S) + _FEW_BEARINGS / len(own)
+        return float(np.min(costs, where=apart < _NEAR * slack_deg, initial=np.inf))
+
+    ways = list(map(smoothed, talkers))
+    misfits = list(map(misfit, talkers, ways, strict=True))
+    return ways[np.argmin(misfits)] if np.isfinite(misfits).any() else None
 
 
 def ways_in(block: np.ndarray, positions_m: np.ndarray, extractor: "Extractor") -> list[Trajectory]:
     """The trajectories in one block, whether of speech or not."""
-    found = _sources(_block_bearings(block, positions_m, extractor, 0), positions_m)
-    return list(map(smoothed, found))
+    found = _block_bearings(block, positions_m, extractor, 0)
+    return list(map(smoothed, by_talker(found, geometry.line_axis_deg(positions_m))))
 
 
 def _track(recording: ArrayRecording, reporter: Reporter) -> list[Trajectory]:
-    sources = _sources(_bearings(recording, reporter), recording.positions_m)
+    axis = geometry.line_axis_deg(recording.positions_m)
+    sources = by_talker(_bearings(recording, reporter), axis)
     ways = [smoothed(sources[k]) for k in _speaking(sources, recording, reporter)]
-    if (axis := geometry.line_axis_deg(recording.positions_m)) is None:
+    if axis is None:
         return ways
     return [Trajectory(way.times_s, geometry.folded(way.azimuth_deg, axis)) for way in ways]
-
-
-def _sources(found: Iterable[Bearing], positions_m: np.ndarray) -> list[list[Bearing]]:
-    each = by_talker(found, geometry.line_axis_deg(positions_m)).values()
-    return [own for own in each if len(own) >= _FEWEST_BEARINGS]
 
 
 def _bearings(recording: ArrayRecording, reporter: Reporter) -> Iterator[Bearing]:
