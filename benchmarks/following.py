@@ -1,6 +1,7 @@
 """Talkers who walk: `extract(follow=True)` against a fixed direction and the true one."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from benchmarks.data import RATE, Data
 from benchmarks.extraction import GLASSES, level_db, si_sdr
 from benchmarks.report import interval, print_head, print_row
 from tfspatial.core import geometry
-from tfspatial.simulation import Room, Talk, simulate_talk
+from tfspatial.simulation import Talk, simulate_talk
 from tfspatial.simulation.casting import CUE_ERRORS
 from tfspatial.simulation.ranges import RoomRanges, Span
 from tfspatial.simulation.sounds import crop
@@ -68,89 +69,97 @@ class Scene:
 
 
 SCENES = {
-    "a quarter circle in 12 s": Scene(),
-    "with a pause of 3 s on the way": Scene(pause_s=(4, 7)),
-    "in front of the other talker": Scene(other_deg=(30, 60)),
-    "silent for 3 s while passing them": Scene(other_deg=(35, 50), pause_s=(4, 7)),
-    "both walk, and cross": Scene(other_deg=(70, 110), other_turn_deg=-90),
-    "out and back, at 20° a second": Scene([(0, 0, 1.3), (6, 120, 1.3), (12, 0, 1.3)], (180, 300)),
-    "stands, walks at 1 m/s, stands": Scene([(4, 0, 1.2), (7, 100, 1.9)]),
-    "a quarter circle, 4 microphones, radius 3.2 cm": Scene(array="circle4"),
-    "a quarter circle, 5 microphones on glasses": Scene(array=GLASSES),
-    "a quarter circle, 8 microphones, radius 10 cm": Scene(array=geometry.circle(8, 0.1)),
-    "a quarter circle, 4 microphones in a line": Scene(array=LINE),
     "sits still": Scene(STILL, (30, 330)),
-    "sits, and a neighbour answers": Scene(STILL, (25, 50), pause_s=(4, 9), other_s=(4.5, 8.5)),
+    "walks, with a pause of 3 s": Scene(pause_s=(4, 7)),
+    "walks in front of the other": Scene(other_deg=(30, 60)),
+    "walks past the other in a pause of 3 s": Scene(other_deg=(35, 50), pause_s=(4, 7)),
+    "sits; a neighbour takes over after 1.5 s": Scene(STILL, (25, 70), 0, (5, 12), (6.5, 12)),
+    "both walk, and cross": Scene(other_deg=(70, 110), other_turn_deg=-90),
+    "stands, walks at 1 m/s, stands": Scene([(4, 0, 1.2), (7, 100, 1.9)]),
+    "walks; 4 microphones, radius 3.2 cm": Scene(array="circle4"),
+    "walks; 4 microphones in a line of 12 cm": Scene(array=LINE),
     "sits, silent for 3 s as the other passes": Scene(STILL, (-55, -35), 90, (4.5, 7.5)),
-    "a quarter circle, with a noise 5 dB below": Scene(noise_db=-5),
-    "a quarter circle, 2 microphones": Scene(array=[(-0.04, 0), (0.04, 0)]),
-    "sits, and a neighbour takes over": Scene(STILL, (25, 70), pause_s=(5, 12), other_s=(6.5, 12)),
-    "sets out in a pause of 2 s": Scene([(5, 0, 1.3), (12, 80, 1.3)], pause_s=(4.5, 6.5)),
-    "stops in a pause of 3 s": Scene([(0, 0, 1.3), (5, 70, 1.3)], pause_s=(4.5, 7.5)),
-    "silent for the first 2 s": Scene(pause_s=(0, 2)),
-    "in front of the other, 4 microphones": Scene(other_deg=(30, 60), array="circle4"),
+    "walks; a noise from one point, 5 dB below": Scene(noise_db=-5),
+    "walks; 5 microphones on glasses": Scene(array=GLASSES),
+    "walks; 2 microphones, 8 cm apart": Scene(array=[(-0.04, 0), (0.04, 0)]),
+    "goes out and back at 20° a second": Scene([(0, 0, 1.3), (6, 120, 1.3), (12, 0, 1.3)]),
     "sways by 15° every 3 s": Scene(SWAYING),
 }
 
-ON_TRACK_DEG, LOST = 12, 0.15  # a clip is lost if this share of the speech is further off
+
+@dataclass
+class Trial:
+    """One draw of a scene."""
+
+    talk: Talk
+    paths: list[np.ndarray]
+    array: object
+    start_deg: float
+    notes: tfspatial.Notes = field(default_factory=tfspatial.Notes)
+
+    def gain(self, **cues: object) -> float:
+        """SI-SDRi. The azimuth is the start's unless it is given."""
+        audio, said = self.talk.audio, self.talk.targets[0]
+        cues = {"azimuth_deg": self.start_deg} | cues
+        speech = tfspatial.extract(audio, RATE, array=self.array, reporter=self.notes, **cues)
+        return si_sdr(speech, said) - si_sdr(audio[:, 0], said)
+
+    @property
+    def advised(self) -> bool:
+        return any("--follow" in line for line in self.notes.lines)
+
+    def errors_deg(self, way: tfspatial.Trajectory) -> np.ndarray:
+        """Of each of its points, from the talker whom it fits best."""
+        true = [np.interp(way.times_s, *path.T[:2]) for path in self.paths]
+        return min(geometry.separation_deg(way.azimuth_deg, true, None), key=np.mean)
 
 
-def speech_astray(way: tfspatial.Trajectory, path: np.ndarray, said: np.ndarray, axis: float | None) -> float:
-    """The share of a talker's energy during which `way` is off their true `path`."""
-    at = np.arange(len(said)) / RATE
-    apart = geometry.separation_deg(way.at(at), np.interp(at, *path.T[:2]), axis)
-    return float(np.average(apart > ON_TRACK_DEG, weights=said**2))
-
-
-def measure(scene: Scene, data: Data, rng: np.random.Generator) -> list[float]:
-    """Three SI-SDRi; whether `--follow` is advised; talkers tracked, and tracks to spare; a time."""
-    talk, paths = scene.draw(data, rng)
-    start = paths[0][0, 1] + rng.uniform(-1, 1) * CUE_ERRORS["azimuth_deg"]
-    said, notes = talk.targets[0], tfspatial.Notes()
-    options = {"array": scene.array, "reporter": notes}
-
-    def gain(**cues: object) -> float:
-        speech = tfspatial.extract(talk.audio, RATE, **options, **cues)
-        return si_sdr(speech, said) - si_sdr(talk.audio[:, 0], said)
-
-    gains = [gain(azimuth_deg=start), gain(azimuth_deg=true_way(paths[0]))]
-    began = time.process_time()
-    gains.insert(1, gain(azimuth_deg=start, follow=True))
-    took = time.process_time() - began
-    ways = tfspatial.track(talk.audio, RATE, **options)
-    axis = geometry.line_axis_deg(tfspatial.load_array(scene.array).positions_m)
-    whole = [
-        any(speech_astray(way, path, target, axis) < LOST for way in ways)
-        for path, target in zip(paths, talk.targets, strict=True)
-    ]
-    advised = any("--follow" in line for line in notes.lines)
-    return [*gains, advised, sum(whole), max(len(ways) - len(paths), 0), took]
-
-
-def true_way(path: np.ndarray) -> tfspatial.Trajectory:
-    at = np.linspace(0, SECONDS, 10 * SECONDS + 1)
-    return tfspatial.Trajectory(at, np.interp(at, *path.T[:2]))
+def trials(scene: Scene, data: Data, number: int, count: int) -> Iterator[Trial]:
+    for k in range(count):
+        rng = np.random.default_rng([data.split == "test", number, k])
+        talk, paths = scene.draw(data, rng)
+        start_deg = paths[0][0, 1] + rng.uniform(-1, 1) * CUE_ERRORS["azimuth_deg"]
+        yield Trial(talk, paths, scene.array, start_deg)
 
 
 @app.command()
-def scenes(data: Path, split: str = "test", count: int = 12, only: str = "") -> None:
-    """Each scene, or those whose name holds `only`."""
+def quarter(data: Path, split: str = "test", count: int = 16) -> None:
+    """A quarter circle: a fixed direction, `follow`, the true path, and `track`."""
+    rows, errors, pairs, advised = [], [], 0, 0
+    for trial in trials(Scene(), Data(data, split), len(SCENES), count):
+        fixed, true = trial.gain(), trial.gain(azimuth_deg=trial.paths[0][:, :2])
+        began = time.process_time()
+        rows.append([fixed, trial.gain(follow=True), true, time.process_time() - began])
+        ways = tfspatial.track(trial.talk.audio, RATE, array=trial.array)
+        errors += [error for way in ways for error in trial.errors_deg(way)]
+        pairs, advised = pairs + (len(ways) == 2), advised + trial.advised
+    *gains, seconds = np.transpose(rows)
+    print_head("cue", "SI-SDRi, dB", "the worst")
+    for name, column in zip(("the start alone", "`--follow`", "the true path"), gains, strict=True):
+        print_row(name, interval(column, 1), f"{column.min():.1f}")
+    print(f"\n--follow was advised in {advised} of {count} clips.")
+    print(f"It ran at {SECONDS / np.median(seconds):.0f} times real time, in CPU time.")
+    print(f"track gave two talkers in {pairs}, with a median error of {np.median(errors):.1f}°.")
+    print(f"{np.mean(np.less(errors, 5)):.1%} of its points were within 5°.")
+
+
+@app.command()
+def scenes(data: Path, split: str = "test", count: int = 6) -> None:
+    """Other walks, company and arrays."""
     source = Data(data, split)
-    columns = "fixed", "`--follow`", "true path", "worst gap", "advice", "tracked", "spare"
-    print_head("the wanted talker", *columns, "times real time")
+    print_head("the wanted talker", "the start alone", "`--follow`", "its worst", "advised")
     for number, (name, scene) in enumerate(SCENES.items()):
-        if only in name:
-            seeds = ([split == "test", number, k] for k in range(count))
-            rows = np.array([measure(scene, source, np.random.default_rng(x)) for x in seeds])
-            advised, whole, spare = rows[:, 3:6].sum(axis=0).astype(int)
-            gains = (interval(column, 1) for column in rows.T[:3])
-            worst, speed = np.max(rows[:, 2] - rows[:, 1]), SECONDS / np.median(rows[:, 6])
-            print_row(name, *gains, f"{worst:.1f}", advised, whole, spare, f"{speed:.0f}")
+        drawn = trials(scene, source, number, count)
+        fixed, followed, advised = np.array(
+            [(x.gain(), x.gain(follow=True), x.advised) for x in drawn]
+        ).T
+        worst = f"{followed.min():.1f}"
+        print_row(name, interval(fixed, 1), interval(followed, 1), worst, f"{advised.sum():.0f}")
 
 
 @app.command()
 def live(files: list[Path]) -> None:
-    """`track` on AV16.3's array 1, against pyroomacoustics' SRP-PHAT in the loud quarter seconds."""
+    """`track` on AV16.3's array 1, against pyroomacoustics' SRP-PHAT where it is loud."""
     import pyroomacoustics as pra
 
     audio = np.hstack([tfspatial.read_audio(path, RATE)[0] for path in files])

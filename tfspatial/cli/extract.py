@@ -22,7 +22,7 @@ def extract(
         str | None,
         typer.Option(
             metavar="DEG|FILE",
-            help="Counter-clockwise from +x; a table of times and azimuths; or a manifest's column.",
+            help="Counter-clockwise from +x; a table of them by time; or a manifest's column.",
         ),
     ] = None,
     follow: Annotated[

@@ -32,6 +32,9 @@ def simulate(
     gap: Annotated[
         str | None, typer.Option(help="Metres between their distances: 0.5-2.5.")
     ] = None,
+    moving: Annotated[
+        float, typer.Option(metavar="SHARE", help="Of the rooms, 0 to 1, in which a talker walks.")
+    ] = 0.0,
     seed: Annotated[
         int | None,
         typer.Option(help="Decides everything random. Default: 0, and for mixtures 1000000."),
@@ -53,7 +56,7 @@ def simulate(
     check_clip_length(seconds)
     varied = scenes == "any-array"
     positions = None if varied and not array else load_array(array or "circle6").positions_m
-    protocol = simulation.Protocol(positions, varied, _span(angle), _span(gap), engine)
+    protocol = simulation.Protocol(positions, varied, _span(angle), _span(gap), engine, moving)
     voices = simulation.read_voices(speech) if speech else None
     noises = simulation.read_noises(noise) if noise else []
     with TerminalReporter() as reporter:

@@ -7,6 +7,7 @@ from tfspatial.core.errors import InputError
 
 SPEED_OF_SOUND_M_S = 343.0
 MIN_APERTURE_M, MAX_APERTURE_M = 0.005, 1.0
+REGION_DEG = 10.0  # by which the azimuth of a cue may be off
 _LINE = 0.06  # the most width, for its length, of an array that cannot tell front from back
 
 

@@ -48,7 +48,7 @@ class _Column(NamedTuple):
 
 
 class Quantities:
-    """The columns under `heads`, by position, that hold the `wanted`: by default a part or a region.
+    """The columns under `heads`, by position, that hold the `wanted` quantities.
 
     `rows` are the cells below, and `decimal_comma` says that a comma never groups thousands.
     """

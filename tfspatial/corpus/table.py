@@ -69,7 +69,9 @@ def read(path: Path, reporter: Reporter) -> list[Row]:
     return found
 
 
-def _with_quantities(row: Row, cells: Cells, quantities: Quantities, resolve: Callable[[str], str]) -> Row:
+def _with_quantities(
+    row: Row, cells: Cells, quantities: Quantities, resolve: Callable[[str], str]
+) -> Row:
     try:
         part = quantities.part(cells, lambda: AudioFile.open(row.inputs[0]).sample_rate)
         return replace(row, part=part, cues=quantities.cues(cells, resolve))
@@ -97,7 +99,9 @@ def _layout(
     delimiter = max([*(mark for mark in "\t,;|" if mark in text), "\x1f"], key=evidence)
     rows = [
         row
-        for row in split_rows(text, delimiter)  # a comment that names no file may still be the header
+        for row in split_rows(
+            text, delimiter
+        )  # a comment that names no file may still be the header
         if not (row[0].startswith("#") and any(map(is_audio, row))) or exists(row[0])
     ]
     first = next((n for n, row in enumerate(rows) if any(map(is_audio, row))), None)

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.ndimage import binary_opening
 
 from tfspatial.core import geometry
+from tfspatial.core.geometry import REGION_DEG
 from tfspatial.core.reporting import clock
 from tfspatial.extraction.cache import extractor_for
 from tfspatial.extraction.emptiness import reference_channel
-from tfspatial.extraction.region import REGION_DEG
 from tfspatial.extraction.source import ArrayRecording
 from tfspatial.extraction.tracking import ways_in
 

@@ -96,7 +96,9 @@ def each_block[Found](
         return block[:, 0]
 
     step, carried = extractor.timed(job)
-    for _ in stream(queue, step, step, carried, recording.names, stage, recording.seconds, reporter):
+    for _ in stream(
+        queue, step, step, carried, recording.names, stage, recording.seconds, reporter
+    ):
         yield from found
         found.clear()
 

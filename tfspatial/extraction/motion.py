@@ -36,7 +36,7 @@ def mean(belief: np.ndarray) -> np.ndarray:
 
 
 def predicted(belief: np.ndarray, after_s: np.ndarray) -> np.ndarray:
-    """`(n, 6, gaits)` after `(n,)` seconds, by the gait before and after: `(n, 6, gaits, gaits)`."""
+    """`(n, 6, gaits)` after `(n,)` seconds, with a further axis for the gait that follows."""
     share, azimuth, speed, xx, xv, vv = belief.swapaxes(0, 1)[..., None]
     t = np.minimum(after_s, _HORIZON_S)[:, None, None]
     odds = _CHANGES_PER_S * np.minimum(t, _LONGEST_S) + np.eye(_GAITS)

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tfspatial.core import geometry
+from tfspatial.core.geometry import REGION_DEG
 from tfspatial.core.trajectory import Trajectory
-from tfspatial.extraction.region import REGION_DEG
 
 if TYPE_CHECKING:
     from tfspatial.extraction.blocks import Extractor
 
 _CELL_S, _FEWEST_CELLS = 0.25, 2  # of a piece
-_SPAN_DEG = 8.0  # that a piece may cover
+_SEATED_DEG, _WALKING_DEG = 8.0, 4.0  # that a piece may cover
 _FADE_S = 0.5  # to either side of a joint
 _CONTEXT_S = 2.0  # the least that the model hears: it learns the room from it
 _SEATED_S = 4.0  # a piece as long as this is no part of a walk
@@ -25,7 +25,9 @@ def pieces(azimuths_deg: np.ndarray) -> Iterator[slice]:
     while start < count:
         ahead = azimuths_deg[start:]
         spans = np.maximum.accumulate(ahead) - np.minimum.accumulate(ahead)
-        end = start + max(int(np.sum(spans <= _SPAN_DEG)), _FEWEST_CELLS)
+        seated, walking = (int(np.sum(spans <= most)) for most in (_SEATED_DEG, _WALKING_DEG))
+        stays = seated >= min(_SEATED_S / _CELL_S, count)
+        end = start + max(seated if stays else walking, _FEWEST_CELLS)
         end = end if end + _FEWEST_CELLS <= count else count
         yield slice(start, end)
         start = end
@@ -33,7 +35,7 @@ def pieces(azimuths_deg: np.ndarray) -> Iterator[slice]:
 
 def speech_along(
     way: Trajectory,
-    extractor: "Extractor",
+    extractor: Extractor,
     positions_m: np.ndarray,
     cues: dict[str, Any],
     block: np.ndarray,
@@ -56,7 +58,9 @@ def speech_along(
         length = min(max(end - start + 2 * fade, round(_CONTEXT_S * rate)), samples)
         first = np.clip((start + end - length) // 2, 0, samples - length)
         heard, at = slice(first, first + length), np.arange(first, first + length)
-        speech = extractor.on_block(block[None, heard], verdicts, extractor.carried(positions_m, own))
+        speech = extractor.on_block(
+            block[None, heard], verdicts, extractor.carried(positions_m, own)
+        )
         weight = np.clip(np.minimum(at - start, end - at) + fade, 0, 2 * fade)
         total[heard] += weight * speech.numpy()
         weights[heard] += weight

@@ -18,6 +18,7 @@ from tfspatial.core.arrays import ArrayInput, MicrophoneArray, load_array
 from tfspatial.core.atomic import claimed_file
 from tfspatial.core.blocks import SampleQueue
 from tfspatial.core.errors import InputError
+from tfspatial.core.geometry import REGION_DEG
 from tfspatial.core.model_file import Model, check_model_file
 from tfspatial.core.reporting import Notes, Reporter, clock
 from tfspatial.core.trajectory import Trajectory
@@ -27,7 +28,7 @@ from tfspatial.extraction.departures import DepartureWatch
 from tfspatial.extraction.emptiness import EmptinessWatch, nearest_line
 from tfspatial.extraction.locating import directions_in
 from tfspatial.extraction.moving import speech_along
-from tfspatial.extraction.region import REGION_DEG, Azimuth, Region
+from tfspatial.extraction.region import Azimuth, Region
 from tfspatial.extraction.source import ArrayRecording
 from tfspatial.extraction.tracking import followed
 from tfspatial.reports.page import ReportTarget, open_report

@@ -13,8 +13,6 @@ from tfspatial.core.reporting import Reporter
 from tfspatial.core.trajectory import Trajectory
 from tfspatial.extraction.trajectory_file import read_trajectory
 
-REGION_DEG = 10.0  # by which an azimuth may be off
-
 type Azimuth = float | Trajectory | str | os.PathLike[str] | np.ndarray
 
 

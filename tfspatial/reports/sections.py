@@ -40,7 +40,7 @@ def extraction(
     """Before and after, the region on a plan of the array, and its `way` if it moves."""
     section, _ = _before_and_after("Extract", chunks, sample_rate, names, 0, output, remarks)
     azimuth_deg, distance_m = place
-    caption = f"The region{" at first" if way else ""}: {azimuth_deg:g}°, " + (
+    caption = f"The region{' at first' if way else ''}: {azimuth_deg:g}°, " + (
         f"{distance_m:g} m" if distance_m else "at any distance"
     )
     section.pictures[caption] = picture(plots.array_plan(positions_m, *place))

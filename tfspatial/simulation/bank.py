@@ -83,16 +83,21 @@ class RoomBank:
                 raise InputError(f"{folder} holds rooms of other options: choose another folder")
         elif folder.exists() and not is_empty_folder(folder):
             raise InputError(f"{folder} exists and is no bank of rooms: choose a new folder")
-        head = {"version": VERSION, "seed": seed, "protocol": dataclasses.asdict(protocol)}
+        fields = dataclasses.asdict(protocol)
+        if not protocol.moving:  # such a bank stays what earlier versions wrote, and can read
+            del fields["moving"]
+        head = {"version": VERSION, "seed": seed, "protocol": fields}
         done = {int(path.stem.split("-")[1]) for path in folder.glob("room-*-*mics.npz")}
         for index in sorted(set(range(rooms)) - done):
             reporter.progress("rooms", index, rooms)
-            layout = vars(simulate_layout(protocol, index, seed))
+            drawn = vars(simulate_layout(protocol, index, seed))
+            layout = {name: x for name, x in drawn.items() if x is not None}
+            halved = {name: x.astype(np.float16) for name, x in layout.items() if x.ndim == 3}
             if not (folder / _HEAD).exists():  # only now, so that a refusal leaves nothing
                 with atomic_path(folder / _HEAD) as partial:
                     partial.write_text(json.dumps(head))
             with atomic_path(
                 folder / f"room-{index:06}-{len(layout['array_m'])}mics.npz"
             ) as partial:
-                np.savez(partial, **layout | {"responses": layout["responses"].astype(np.float16)})
+                np.savez(partial, **layout | halved)
         return cls(folder)

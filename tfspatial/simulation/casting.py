@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tfspatial.core import geometry
+from tfspatial.core.geometry import REGION_DEG
 from tfspatial.simulation.acoustics import measure_reverberation
 from tfspatial.simulation.layouts import ORDINARY, SAMPLE_RATE, Layout
 from tfspatial.simulation.ranges import Odds, Span, chance, pick
 
-REGION_DEG, REGION_M = 10.0, 0.1
+REGION_M = 0.1
 # The paper's uniform errors.
 CUE_ERRORS = {"azimuth_deg": 3.0, "distance_m": 0.1, "t60_s": 0.19, "drr_db": 2.7, "c50_db": 2.2}
 _IN_LINE_GAP_M = 3 * REGION_M  # the least, between talkers who share a direction

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from tfspatial.core import geometry
 from tfspatial.core.errors import InputError, check_choice
 from tfspatial.simulation import rays
+from tfspatial.simulation.acoustics import stacked
 from tfspatial.simulation.arrays import random_array, turned
 from tfspatial.simulation.ranges import RoomRanges, Span, chance
-from tfspatial.simulation.rooms import Engine, Room
+from tfspatial.simulation.rooms import STRIDE_M, Engine, Room
 
 SAMPLE_RATE = 16000
 _MICS = (6, 4, 5, 6, 2, 4, 7, 5, 6, 3, 8, 4, 6, 5, 4, 2)  # of random arrays, in turn
@@ -19,6 +20,7 @@ _FARTHEST = 0.55  # of the room's longer side
 _ELEVATION_SINE = -0.7, 0.75
 _TAIL_S = 0.05  # of a response, after the T60
 _CONTROLLED_TALKERS = 2
+_WALK_POSITIONS = 11
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ class Protocol:
         angle_deg: A controlled split: two talkers, with an angle between them in this range.
         gap_m: A controlled split: two talkers, whose distances differ by this range.
         engine: As `Room` takes it. Default: pyroomacoustics, or for varied scenes `"rays"`.
+        moving: The share of rooms in which talker 0 walks through their region in each clip.
     """
 
     array_m: ArrayLike | None = None
@@ -84,8 +87,11 @@ class Protocol:
     angle_deg: tuple[float, float] | None = None
     gap_m: tuple[float, float] | None = None
     engine: Engine | None = None
+    moving: float = 0.0
 
     def __post_init__(self) -> None:
+        if not 0 <= self.moving <= 1:
+            raise InputError(f"moving is {self.moving}: give a share of the rooms, from 0 to 1")
         usual = "rays" if self.varied else "pyroomacoustics"
         object.__setattr__(self, "engine", engine := self.engine or usual)
         check_choice("engine", engine, Engine)
@@ -114,12 +120,15 @@ class Layout:
         azimuth_deg: `(talkers,)`.
         distance_m: `(talkers,)`.
         responses: `(talkers + 1, mics, taps)`. The last source is a place for noise.
+        walk: If talker 0 moves, their responses along the way, `(positions, mics, taps)`. Their
+            place is its middle.
     """
 
     array_m: np.ndarray
     azimuth_deg: np.ndarray
     distance_m: np.ndarray
     responses: np.ndarray
+    walk: np.ndarray | None = None
 
 
 def simulate_layout(protocol: Protocol, index: int, seed: int = 0) -> Layout:
@@ -143,13 +152,28 @@ def simulate_layout(protocol: Protocol, index: int, seed: int = 0) -> Layout:
         if inside and np.linalg.norm(noise - centre) > _NOISE_ARRAY_M:
             break
     sources, microphones = np.r_[talkers, noise], centre + turned(array, yaw)
+    # From a generator of its own, so that a room is the same whether or not anyone moves.
+    path = _walk(talkers[0], centre, protocol.moving, np.random.default_rng([seed, index, 1]))
     if ranges.uneven and protocol.engine == "rays":
-        found = _uneven_responses(room, ranges, sources, microphones, rng)
+        found, along = _uneven_responses(room, ranges, sources, path, microphones, rng)
     else:
         found = [room.impulse_responses(x, microphones, SAMPLE_RATE, seed=rng) for x in sources]
+        along = list(room.responses_along(path, microphones, SAMPLE_RATE, seed=rng)) if path else []
     taps = min(max(map(len, found)), round((room.t60_s + _TAIL_S) * SAMPLE_RATE))
-    responses = np.stack([np.pad(x[:taps], ((0, max(taps - len(x), 0)), (0, 0))).T for x in found])
-    return Layout(array, azimuth % 360, distance, responses)
+    walk = stacked(along, taps).mT.copy() if along else None
+    return Layout(array, azimuth % 360, distance, stacked(found, taps).mT.copy(), walk)
+
+
+def _walk(
+    place: np.ndarray, centre: np.ndarray, share: float, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """For a `share` of the rooms, the points of a level, straight walk within a region."""
+    if not chance(share, rng):
+        return []
+    within_m = np.linalg.norm((place - centre)[:2]) * np.sin(np.radians(geometry.REGION_DEG))
+    reach_m = min(within_m, STRIDE_M * (_WALK_POSITIONS - 1) / 2)
+    half = reach_m * geometry.direction(rng.uniform(0, 360))
+    return list(np.linspace(place - half, place + half, _WALK_POSITIONS))
 
 
 def _draw_talkers(
@@ -183,27 +207,28 @@ def _uneven_responses(
     room: Room,
     ranges: LayoutRanges,
     sources: np.ndarray,
+    path: list[np.ndarray],
     microphones: np.ndarray,
     rng: np.random.Generator,
-) -> list[np.ndarray]:
-    """Walls that differ and take more of the treble, and mouths that point somewhere."""
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Walls that differ and take more of the treble, and mouths that point somewhere.
+
+    Returns the responses of the sources, and those of the first along its `path`.
+    """
     loss = -np.log(1 - room.absorption) * rng.uniform(*ranges.wall_loss, (3, 2))
     walls = np.exp(-loss * np.array([1, rng.uniform(*ranges.treble_loss)])[:, None, None] / 2)
-    found = []
+
+    def heard(
+        source: np.ndarray, facing: np.ndarray, seed: int | np.random.Generator
+    ) -> np.ndarray:
+        where = room.size_m, walls, source, microphones
+        return rays.responses(*where, SAMPLE_RATE, room.t60_s, seed=seed, facing=facing)
+
+    found, facings = [], []
     for source in sources:
         toward = microphones.mean(axis=0) - source
         toward = turned(toward[None] / np.linalg.norm(toward), rng.normal(0, ranges.facing_deg))
-        facing = np.array(ranges.cardioid)[:, None] * rng.uniform(0, 1) * toward
-        found.append(
-            rays.responses(
-                room.size_m,
-                walls,
-                source,
-                microphones,
-                SAMPLE_RATE,
-                room.t60_s,
-                seed=rng,
-                facing=facing,
-            )
-        )
-    return found
+        facings.append(np.array(ranges.cardioid)[:, None] * rng.uniform(0, 1) * toward)
+        found.append(heard(source, facings[-1], rng))
+    same = int(rng.integers(2**32))  # one sample of the late images all along the way
+    return found, [heard(point, facings[0], same) for point in path]

@@ -13,7 +13,7 @@ from scipy import fft
 
 from tfspatial.core.errors import InputError, check_clip_length
 from tfspatial.simulation import sounds
-from tfspatial.simulation.acoustics import drier, early_part
+from tfspatial.simulation.acoustics import drier, early_part, early_parts
 from tfspatial.simulation.arrays import HardwareRanges
 from tfspatial.simulation.bank import RoomBank
 from tfspatial.simulation.casting import Cast, CastRanges, paper_cast
@@ -183,7 +183,9 @@ class Mixtures:
         if chance(ranges.reflections, rng):
             either = [rng.uniform(*span) for span in (ranges.stronger_db, ranges.weaker_db)]
             drier_db = float(rng.choice(either))
-            layout = replace(layout, responses=drier(layout.responses, drier_db, SAMPLE_RATE))
+            walk = None if layout.walk is None else drier(layout.walk, drier_db, SAMPLE_RATE)
+            responses = drier(layout.responses, drier_db, SAMPLE_RATE)
+            layout = replace(layout, responses=responses, walk=walk)
         if cast is None and protocol.varied:
             cast = CastRanges().draw(layout, rng, dry=drier_db > 0)
         cast = cast or paper_cast(layout, rng, protocol.controlled)
@@ -202,7 +204,7 @@ class Mixtures:
             capsules = HardwareRanges().capsules(mics, hertz, rng).T
             array = HardwareRanges().as_stated(array, rng)
         talk = render(sources, self.samples, mics, period=period, capsules=capsules)
-        target = sum(talk.targets, np.zeros(self.samples, np.float32))
+        target = sum(map(np.ravel, talk.targets), np.zeros(self.samples, np.float32))
         scale = np.float32(PEAK) / np.abs(talk.audio).max()
         return Mixture(talk.audio * scale, target * scale, array.astype(np.float32), cast.cues)
 
@@ -221,9 +223,14 @@ class Mixtures:
             spectrum = _equalised(fft.rfft(said), hertz, ranges.speech_equaliser_db, rng)
             span_db = ranges.wide_others_db if chance(ranges.wide_others, rng) else ranges.others_db
             level_db = rng.uniform(*span_db) - ranges.crowd_db * (count - 2) if k else 0
-            responses = layout.responses[talker]
-            early = early_part(responses[0], SAMPLE_RATE) if talker in cast.wanted else None
-            yield Source(spectrum, responses.T, level_db=level_db, target=early)
+            if talker == 0 and layout.walk is not None:
+                responses = layout.walk[:: rng.choice([-1, 1])].mT
+                early = early_parts(responses, SAMPLE_RATE)
+            else:
+                responses = layout.responses[talker].T
+                early = early_part(responses[:, 0], SAMPLE_RATE)
+            target = early if talker in cast.wanted else None
+            yield Source(spectrum, responses, level_db=level_db, target=target)
 
     def _noise(
         self, layout: Layout, hertz: np.ndarray, drier_db: float, rng: np.random.Generator
