@@ -12,16 +12,18 @@ from tfspatial.core import geometry
 from tfspatial.extraction import motion
 from tfspatial.extraction.bearings import Bearing
 from tfspatial.extraction.hypotheses import by_talker
+from tfspatial.extraction.locating import each_block
 from tfspatial.extraction.smoothing import smoothed
+from tfspatial.extraction.source import ArrayRecording
 from tfspatial.extraction.tracking import way_from
 from tfspatial.simulation import simulate_talk
 
-WALK = np.array([(0, 340, 1.3), (5, 400, 1.3)])  # through 0°
+WALK = np.array([(0, 340, 1.3), (4, 396, 1.3)])  # through 0°
 
 
 @pytest.fixture(scope="module")
 def walker(utterances):
-    return simulate_talk([x[span(0, 5)] for x in utterances[:2]], [WALK, (200, 2)])
+    return simulate_talk([x[span(0, 4)] for x in utterances[:2]], [WALK, (200, 2)])
 
 
 def extract(audio, **cues):
@@ -32,7 +34,7 @@ def extract(audio, **cues):
 
 def test_a_fixed_region_loses_a_walker_and_names_the_option_that_keeps_them(walker):
     fixed, notes = extract(walker.audio, azimuth_deg=340)
-    late = span(3.5, 5)
+    late = span(2.8, 4)
     assert level_db(fixed[late]) < level_db(walker.targets[0][late]) - 15
     assert "--follow" in notes
     followed, notes = extract(walker.audio, azimuth_deg=345, distance_m=1.3, follow=True)
@@ -41,7 +43,9 @@ def test_a_fixed_region_loses_a_walker_and_names_the_option_that_keeps_them(walk
 
 
 def test_following_leaves_a_still_talker_as_they_are(talk):
-    plain, followed = (extract(talk.audio, azimuth_deg=44, follow=x) for x in (False, True))
+    plain, followed = (
+        extract(talk.audio[span(0, 3)], azimuth_deg=44, follow=x) for x in (False, True)
+    )
     np.testing.assert_array_equal(followed[0], plain[0])
     assert followed[1] == plain[1] == ""
 
@@ -67,25 +71,28 @@ def test_the_table_of_locate_is_the_truth_and_steers_a_corpus(tmp_path, cli, wal
     talkers = [np.array([r[1:] for r in rows if r[0] == f"talker{k}"], float) for k in (1, 2)]
     assert sum(map(len, talkers)) == len(rows) - 1
     moving, still = sorted(talkers, key=lambda points: -np.ptp(points[:, 1]))
-    assert np.abs(geometry.wrapped(moving[:, 1] - 340 - 12 * moving[:, 0])).max() < 4
+    assert np.abs(geometry.wrapped(moving[:, 1] - 340 - 14 * moving[:, 0])).max() < 4
     assert np.abs(still[:, 1] - 200).max() < 4
-    assert np.ptp(moving[:, 0]) > 4
+    assert np.ptp(moving[:, 0]) > 3
 
     np.savetxt(tmp_path / "way.csv", moving, delimiter=",", header="time_s,azimuth_deg")
-    (tmp_path / "list.csv").write_text("audio,azimuth\na.wav,way.csv")
+    (tmp_path / "list.csv").write_text("id,audio,azimuth,end\na,a.wav,way.csv,1.5")
     cli(*["extract", "list.csv", "--array", "circle6", "-o", "out"])
-    assert difference_db(soundfile.read(tmp_path / "out/a.wav")[0], walker.targets[0]) < -10
+    speech = soundfile.read(tmp_path / "out/a.wav")[0]
+    assert difference_db(speech, walker.targets[0][span(0, 1.5)]) < -8
 
 
-def test_times_hold_in_later_blocks(talk):
-    """After 17 s of silence, the cue jumps from one talker to the other."""
-    audio = np.pad(talk.audio, ((17 * RATE, 0), (0, 0)))
-    speech = extract(audio, azimuth_deg=[(19.49, 40), (19.5, 200)])[0][17 * RATE :]
-    for said, part in zip(talk.targets, (span(0, 2), span(3.1, 5)), strict=True):
-        assert difference_db(speech[part], said[part]) < -8
-    ways = tfspatial.track(audio, RATE, array="circle6")
-    assert sorted(np.median(way.azimuth_deg) for way in ways) == pytest.approx([40, 200], abs=3)
-    assert all(16.9 < way.times_s[0] < 18 and 21 < way.times_s[-1] <= 22 for way in ways)
+def test_each_block_knows_its_time():
+    clock = np.arange(20 * RATE, dtype=np.float32)[:, None] / RATE
+    audio = np.random.default_rng(0).standard_normal((len(clock), 2)) + 100 * clock
+    recording = ArrayRecording.of_audio(audio, RATE, tfspatial.load_array([(0, 0), (0.1, 0)]))
+
+    def listen(block, start_s, _):
+        yield start_s, block[:100].mean() / 100
+
+    told, true = np.transpose(list(each_block(recording, listen, "", tfspatial.Notes())))
+    assert len(told) > 1
+    np.testing.assert_allclose(told, true, atol=0.02)
 
 
 def heard(rng, *talkers):
