@@ -54,6 +54,7 @@ def test_a_table_is_read_however_it_was_saved(tmp_path, text):
         ("0,10,1.5\n1,20,1.5", "time_s and azimuth_deg"),
         ("time,azimuth\n0,10\n0,50", "two directions at 0 s"),
         ("time,azimuth\n0,10\n,50", "no time"),
+        ("time,azimuth\n0,10\n#REF!,20", "'#ref!'"),
         ("time,azimuth\n0,10\n1,left", "'left'"),
         ("time,azimuth\n0,10\n1,5,20", "more cells"),
         ("talker,time_s,azimuth_deg\ntalker1,0,10\ntalker2,1,90", "rows of one"),

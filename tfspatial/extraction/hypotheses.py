@@ -52,9 +52,17 @@ class _Hypotheses:
 
     @classmethod
     def at_first(cls) -> _Hypotheses:
-        nobody = map(np.array, ([_NOBODY], [0], [-np.inf], [motion.first_belief(0, 1)]))
-        undecided = np.zeros((1, 0), int), np.zeros((1, 0))
-        return cls(np.zeros(1), np.zeros((1, _TALKERS), int), *nobody, *undecided)
+        """One, in which every talker is nobody."""
+        return cls(
+            scores=np.zeros(1),
+            talkers=np.zeros((1, _TALKERS), int),
+            names=np.array([_NOBODY]),
+            counts=np.zeros(1, int),
+            heard_s=np.array([-np.inf]),
+            beliefs=motion.first_belief(0, 1)[None],
+            owners=np.zeros((1, 0), int),
+            azimuths=np.zeros((1, 0)),
+        )
 
     def after(self, name: int, bearing: Bearing, axis_deg: float | None) -> _Hypotheses:
         """Give the bearing to each talker of each hypothesis, to a newcomer, and to nobody."""

@@ -12,6 +12,7 @@ from tfspatial.core.trajectory import Trajectory
 
 _COLUMNS = "time_s", "azimuth_deg"
 HEADS = "talker", *_COLUMNS
+_COMMENT = re.compile(r"#(?!n/a|[\w/]+[!?]$)", re.IGNORECASE)  # and no spreadsheet's error
 _WHO = re.compile(r"(talker|speaker|person|face|track)[ _-]?(id)?")
 
 
@@ -38,7 +39,7 @@ def read_trajectory(path: str | os.PathLike[str]) -> Trajectory:
 
 def _parsed(text: str) -> Trajectory:
     def is_point(row: list[str]) -> bool:
-        return sum(map(is_number, row)) >= len(_COLUMNS) and not row[0].startswith("#")
+        return sum(map(is_number, row)) >= len(_COLUMNS) and not _COMMENT.match(row[0])
 
     # A comma may be a decimal mark, so the others go first.
     tables = {mark: split_rows(text, mark) for mark in "\t;|, "}
@@ -46,7 +47,7 @@ def _parsed(text: str) -> Trajectory:
     rows = [[cell.lower() for cell in row if cell or mark != " "] for row in tables[mark]]
     first = next((n for n, row in enumerate(rows) if is_point(row)), len(rows))
     above = [[cell.lstrip("# ") for cell in row if cell != "#"] for row in reversed(rows[:first])]
-    rows = [row for row in rows[first:] if not row[0].startswith("#")]
+    rows = [row for row in rows[first:] if not _COMMENT.match(row[0])]
     filled = sorted({k for row in rows for k, cell in enumerate(row) if cell})
     headings = [dict(enumerate(row)) for row in above]
     if len(filled) == len(_COLUMNS) and not any(len(list(filter(None, x))) == 2 for x in above):
