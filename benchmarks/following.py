@@ -123,7 +123,7 @@ def trials(scene: Scene, data: Data, number: int, count: int) -> Iterator[Trial]
 
 
 @app.command()
-def quarter(data: Path, split: str = "test", count: int = 16) -> None:
+def quarter(data: Path, split: str = "test", count: int = 12) -> None:
     """A quarter circle: a fixed direction, `follow`, the true path, and `track`."""
     rows, errors, pairs, advised = [], [], 0, 0
     for trial in trials(Scene(), Data(data, split), len(SCENES), count):
@@ -144,7 +144,7 @@ def quarter(data: Path, split: str = "test", count: int = 16) -> None:
 
 
 @app.command()
-def scenes(data: Path, split: str = "test", count: int = 6) -> None:
+def scenes(data: Path, split: str = "test", count: int = 5) -> None:
     """Other walks, company and arrays."""
     source = Data(data, split)
     print_head("the wanted talker", "the start alone", "`--follow`", "its worst", "advised")

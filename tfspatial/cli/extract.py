@@ -8,7 +8,6 @@ import typer
 
 from tfspatial.cli import shared
 from tfspatial.core.errors import InputError
-from tfspatial.extraction.region import Region
 
 
 def _cue(text: str, name: str) -> Any:
@@ -48,6 +47,7 @@ def extract(
     from tfspatial.core.model_file import check_model_file
     from tfspatial.corpus.items import is_corpus
     from tfspatial.extraction.pipeline import extract_files
+    from tfspatial.extraction.region import Region
 
     if azimuth is None and not any(map(is_corpus, inputs)):
         raise InputError("the direction is missing: give --azimuth, which tfspatial locate finds")
