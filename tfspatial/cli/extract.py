@@ -8,7 +8,6 @@ import typer
 
 from tfspatial.cli import shared
 from tfspatial.core.errors import InputError
-from tfspatial.extraction.region import Region
 
 
 def _cue(text: str, name: str) -> Any:
@@ -19,9 +18,15 @@ def extract(
     inputs: shared.Inputs,
     output: shared.Output,
     azimuth: Annotated[
-        float | None,
-        typer.Option(help="Degrees, counter-clockwise from +x; or a manifest's column."),
+        str | None,
+        typer.Option(
+            metavar="DEG|FILE",
+            help="Counter-clockwise from +x; a table of them by time; or a manifest's column.",
+        ),
     ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Stay with the talker who starts at --azimuth.")
+    ] = False,
     array: shared.Array = None,
     distance: Annotated[float | None, typer.Option(help="Metres from the array's centre.")] = None,
     model: Annotated[Path | None, typer.Option(help="A .keras file from tfspatial train.")] = None,
@@ -42,6 +47,7 @@ def extract(
     from tfspatial.core.model_file import check_model_file
     from tfspatial.corpus.items import is_corpus
     from tfspatial.extraction.pipeline import extract_files
+    from tfspatial.extraction.region import Region
 
     if azimuth is None and not any(map(is_corpus, inputs)):
         raise InputError("the direction is missing: give --azimuth, which tfspatial locate finds")
@@ -50,6 +56,7 @@ def extract(
     job = functools.partial(
         extract_files,
         region=region,
+        follow=follow,
         array=shared.job_array(array),
         # As a path, so that a corpus is done again when the file changes.
         model=model and check_model_file(model).absolute(),

@@ -7,6 +7,7 @@ from tfspatial.core.errors import InputError
 
 SPEED_OF_SOUND_M_S = 343.0
 MIN_APERTURE_M, MAX_APERTURE_M = 0.005, 1.0
+REGION_DEG = 10.0  # by which the azimuth of a cue may be off
 _LINE = 0.06  # the most width, for its length, of an array that cannot tell front from back
 
 
@@ -63,6 +64,11 @@ def line_axis_deg(positions: np.ndarray) -> float | None:
 def wrapped(angle_deg: ArrayLike) -> np.ndarray:
     """The same angle, from −180 to 180."""
     return (np.asarray(angle_deg) + 180.0) % 360 - 180
+
+
+def folded(azimuth_deg: ArrayLike, axis_deg: float) -> np.ndarray:
+    """Of an azimuth and its image in a line along `axis_deg`, the one to the line's left."""
+    return axis_deg + np.abs(wrapped(np.asarray(azimuth_deg) - axis_deg))
 
 
 def separation_deg(
