@@ -12,7 +12,7 @@ import soundfile
 
 import tfspatial
 from tests.helpers import difference_db
-from tfspatial import layers  # noqa: F401 - registers them
+from tfspatial import layers, simulation  # noqa: F401 - the first registers them
 
 STORED = Path(__file__).parent / "stored"
 
@@ -54,3 +54,9 @@ def test_ready_mixtures_go_on_in_their_own_rooms(tmp_path, cli):
             soundfile.read(x / kind / "000000.wav")[0] for x in (folder, tmp_path / "again")
         )
         assert difference_db(new, old) < -60
+
+
+def test_a_bank_with_a_walk_opens_whole():
+    bank = simulation.RoomBank(STORED / "bank-1-moving")
+    again = simulation.simulate_layout(bank.protocol, 0, bank.seed)
+    assert bank.protocol.moving == 1 and difference_db(bank[0].walk, again.walk) < -60

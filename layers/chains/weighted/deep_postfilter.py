@@ -96,10 +96,11 @@ class WholeBand(NamedInputs):
     beam at the reference. Returns the shape of `output`.
 
     Args:
-        floor: The share of the beam that is left as it is.
+        floor: The share of the beam that is left as it is. A little steady noise sounds better
+            than holes.
     """
 
-    def __init__(self, floor: float = 0.0, **kwargs: Any) -> None:
+    def __init__(self, floor: float = 0.02, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.floor = floor
         self.analysis = STFT(overlap=_OVERLAP)
@@ -109,10 +110,11 @@ class WholeBand(NamedInputs):
 
     def call(self, speech: Tensor, beam: Tensor, output: Tensor) -> Tensor:
         _, bins, frames = tf.unstack(tf.shape(output))
-        low = self.analysis(speech[..., None])[:, : tf.minimum(bins, _EDGE), :, 0]
+        edge = tf.where(bins > _HEARD, _EDGE, bins)
+        low = self.analysis(speech[..., None])[:, :edge, :, 0]
         kept, given = (tf.reduce_sum(power(x[:, _TOP:_EDGE]), 1, True) for x in (low, output))
         gains = safe_sqrt(tf.math.divide_no_nan(kept, tf.maximum(given, kept)))
-        high = output[:, _EDGE:] * to_complex(gains * high_gains(power(beam[:, _EDGE:])))
+        high = output[:, edge:] * to_complex(gains * high_gains(power(beam[:, edge:])))
         filtered, share = tf.concat([low, high], 1), to_complex(least_gain(frames, self.floor))
         return tf.ensure_shape(filtered + share * (output - filtered), output.shape)
 
