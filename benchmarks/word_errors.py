@@ -14,6 +14,7 @@ from benchmarks.data import RATE, Data, long_files, mono
 from benchmarks.peers import wpe_delay_and_sum
 from benchmarks.quality import conditions, enhanced
 from benchmarks.report import print_head, print_row
+from tfspatial import enhance
 
 
 def transcript(path: Path) -> str:
@@ -51,7 +52,8 @@ def main(
         "dry speech": [scene.dry for scene in scenes],
         "best microphone": [scene.mixture[:, scene.best_microphone] for scene in scenes],
         "nara_wpe, then delay-and-sum": [wpe_delay_and_sum(scene.mixture) for scene in scenes],
-        "tfspatial": [enhanced(scene.mixture) for scene in scenes],
+        "`enhance`": [enhanced(scene.mixture) for scene in scenes],
+        "`enhance --light`": [enhance(x.mixture, RATE, postfilter="light") for x in scenes],
     }
     whisper = Whisper(model)
     truth = [whisper.normalise(transcript(path)) for path in paths]
