@@ -35,7 +35,7 @@ def pieces(azimuths_deg: np.ndarray) -> Iterator[slice]:
 
 def speech_along(
     way: Trajectory,
-    extractor: Extractor,
+    extractor: "Extractor",
     positions_m: np.ndarray,
     cues: dict[str, Any],
     block: np.ndarray,

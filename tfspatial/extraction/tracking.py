@@ -86,7 +86,7 @@ def way_from(
     return ways[np.argmin(misfits)] if np.isfinite(misfits).any() else None
 
 
-def ways_in(block: np.ndarray, positions_m: np.ndarray, extractor: Extractor) -> list[Trajectory]:
+def ways_in(block: np.ndarray, positions_m: np.ndarray, extractor: "Extractor") -> list[Trajectory]:
     """The trajectories in one block, whether of speech or not."""
     found = _block_bearings(block, positions_m, extractor, 0)
     return list(map(smoothed, by_talker(found, geometry.line_axis_deg(positions_m))))
@@ -109,7 +109,7 @@ def _bearings(recording: ArrayRecording, reporter: Reporter) -> Iterator[Bearing
 
 
 def _block_bearings(
-    block: np.ndarray, positions_m: np.ndarray, extractor: Extractor, start_s: float
+    block: np.ndarray, positions_m: np.ndarray, extractor: "Extractor", start_s: float
 ) -> Iterator[Bearing]:
     scores = extractor.survey(block, positions_m.astype(np.float32))[0].numpy()
     hop, rate = extractor.model.get_layer("stft").hop, extractor.step.sample_rate
