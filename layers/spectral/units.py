@@ -26,6 +26,7 @@ def steps_in(seconds: float, step_s: float) -> int:
 
 
 SEGMENT = steps_in(SEGMENT_S, FILTER_HOP_S)
+OVERLAP = steps_in(FRAME_S, FILTER_HOP_S)
 STRIDE = steps_in(STATISTICS_HOP_S, FILTER_HOP_S)
 SPEECH_BAND = band(100, 7000)
 VOICE_BAND = band(125, 4000)  # where speech is strong

@@ -12,14 +12,13 @@ from tfspatial.enhancement.options import EnhanceOptions, Level, Postfilter
 from tfspatial.layers.base import Tensor
 from tfspatial.layers.spectral.units import (
     FILTER_HOP_S,
-    FRAME_S,
+    OVERLAP,
     SEGMENT,
     STRIDE,
     bins_in,
     steps_in,
 )
 
-_OVERLAP = steps_in(FRAME_S, FILTER_HOP_S)
 _STRIDED_SEGMENT = SEGMENT // STRIDE
 WPE_OPTIONS: dict[str, Any] = {
     # After the delay, and sparser as the reverberation fades.
@@ -123,12 +122,12 @@ class Beamformed:
 
 def analysis(sample_rate: int) -> layers.STFT:
     """Frames of 64 ms, 16 ms apart. Filters run on all; statistics need every second one."""
-    return layers.STFT(sample_rate, overlap=_OVERLAP)
+    return layers.STFT(sample_rate, overlap=OVERLAP)
 
 
 def synthesis(sample_rate: int) -> layers.InverseSTFT:
     """The inverse of `analysis`."""
-    return layers.InverseSTFT(sample_rate, overlap=_OVERLAP)
+    return layers.InverseSTFT(sample_rate, overlap=OVERLAP)
 
 
 def presence_inputs(strided: Tensor) -> list[Tensor]:
@@ -207,9 +206,7 @@ def build_weighted(
     those two are zeros, `(batch, mics)` and `(batch, 3)`. It returns `[speech, reference, level]`.
     The options are those of `enhance`.
     """
-    EnhanceOptions(
-        postfilter=postfilter, level=level, strength_db=strength_db
-    )  # refuses what it cannot use
+    EnhanceOptions(postfilter=postfilter, level=level, strength_db=strength_db)  # checks them
     inputs = audio, reference, level_state = [
         keras.Input((None, None), name="audio"),
         keras.Input((None,), name="reference"),
@@ -225,12 +222,15 @@ def build_weighted(
         level=level,
         level_state=level_state,
     )
-    talkers, (beam, output) = stages.talkers, stages.beams()
+    talkers = stages.talkers
     if postfilter == "light" or (postfilter and own_network(layers.PostFilter, model)):
         output = network(layers.PostFilter, model)(stages.postfilter_inputs())
     elif postfilter:
+        beam, output = stages.beams()
         low = network(layers.DeepFilter, model)(stages.filter_inputs(beam, dereverb=dereverb))
         output = layers.WholeBand()(low, beam=beam, output=output)
+    else:
+        output = stages.beams()[1]
     if dereverb or postfilter:
         output = layers.RestoreLevel(SEGMENT)(
             output,

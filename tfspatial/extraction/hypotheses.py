@@ -16,10 +16,8 @@ from tfspatial.extraction import motion
 from tfspatial.extraction.bearings import Bearing
 
 _NOBODY = -1  # in place of a talker's name, which is the number of their first bearing
-_HYPOTHESES, _TALKERS = (
-    64,
-    12,
-)  # in each; a newcomer replaces the least established, or longest silent
+_HYPOTHESES = 64
+_TALKERS = 12  # in each; a newcomer replaces the least established, or longest silent
 _UNDECIDED = 128  # bearings
 _ESTABLISHED = 6  # bearings: a talker with fewer is that much less likely to give the next
 _TALKING_S, _RESUMING = 1.0, 0.1  # the silence that halves a talker's odds, and their least

@@ -187,7 +187,8 @@ def _extracted(
     _remark_on_array(positions, region.start_deg, info.array_m is None, reporter)
 
     queue = SampleQueue(resampled(given.rest(), mics, rate, step.sample_rate), mics)
-    watch, departures = EmptinessWatch(), DepartureWatch(step.sample_rate)
+    watch = EmptinessWatch()
+    departures = None if way or follow else DepartureWatch(step.sample_rate)
     if way:
         step, carried = extractor.timed(partial(speech_along, way, extractor, positions, cues))
     else:
@@ -195,8 +196,10 @@ def _extracted(
 
     def run(window: Any, state: Any, last: bool) -> Any:
         speech, *rest = (step if way else extractor.compiled)(window, state, last)
-        for watcher in (watch, departures):
-            watcher.add(window[: len(speech)].numpy(), speech.numpy())
+        block = window[: len(speech)].numpy(), speech.numpy()
+        watch.add(*block)
+        if departures:
+            departures.add(*block)
         return speech, *rest
 
     blocks = stream(
@@ -210,7 +213,7 @@ def _extracted(
     yield np.zeros(given.taken - done, np.float32)
     if info.array_m is None and watch.is_empty:
         reporter.note(nearest_line(directions_in(watch.loudest, positions, extractor), region))
-    if not (way or follow) and (line := departures.line(recording, region.start_deg)):
+    if departures and (line := departures.line(recording, region.start_deg)):
         reporter.note(line)
 
 

@@ -13,9 +13,8 @@ from tfspatial.layers.networks.deep_filter import CONTEXT, pooled_cue
 from tfspatial.layers.networks.filter_network import BINS
 from tfspatial.layers.networks.speech_mask import high_gains
 from tfspatial.layers.spectral.stft import STFT, InverseSTFT
-from tfspatial.layers.spectral.units import FILTER_HOP_S, FRAME_S, SEGMENT, bins_in, steps_in
+from tfspatial.layers.spectral.units import OVERLAP, SEGMENT, bins_in
 
-_OVERLAP = steps_in(FRAME_S, FILTER_HOP_S)
 _HEARD = bins_in(8000) + 1
 _EDGE = _HEARD - 5  # the last bins leak to and from those that the network does not hear
 _TOP = bins_in(6000)  # the gain from here to the edge stands for the gain above it
@@ -30,7 +29,7 @@ def _heard(x: Tensor) -> Tensor:
 def narrow_waveform(spectrum: Tensor, synthesis: InverseSTFT) -> Tensor:
     """The waveform at 16 kHz of a spectrum at any rate, in frames of 64 ms, 16 ms apart."""
     batch, _, frames = tf.unstack(tf.shape(spectrum))
-    length = tf.zeros((batch, (frames - _OVERLAP + 1) * synthesis.hop))
+    length = tf.zeros((batch, (frames - OVERLAP + 1) * synthesis.hop))
     return synthesis.call([_heard(spectrum), length])
 
 
@@ -55,7 +54,7 @@ class FilterInputs(NamedInputs):
     def __init__(self, dereverb: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.dereverb = dereverb
-        self.synthesis = InverseSTFT(overlap=_OVERLAP)
+        self.synthesis = InverseSTFT(overlap=OVERLAP)
 
     def build(self, *_: Any) -> None:
         self.synthesis.build(None)
@@ -103,7 +102,7 @@ class WholeBand(NamedInputs):
     def __init__(self, floor: float = 0.02, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.floor = floor
-        self.analysis = STFT(overlap=_OVERLAP)
+        self.analysis = STFT(overlap=OVERLAP)
 
     def build(self, *_: Any) -> None:
         self.analysis.build(None)

@@ -20,7 +20,6 @@ from tfspatial.layers.networks.deep_filter import CONTEXT
 from tfspatial.layers.networks.filter_network import BINS
 from tfspatial.layers.spectral.units import FILTER_HOP_S, steps_in
 from tfspatial.simulation.ranges import chance
-from tfspatial.training.devices import Batches
 from tfspatial.training.fit import Task
 from tfspatial.training.schedule import Precision
 
@@ -56,13 +55,12 @@ class FilterTraining:
         anew: bool,
     ) -> Task:
         """For the `files` of examples to learn from, and of those to validate on."""
-
-        def batches(split: int) -> Batches:
-            frames = steps_in(clip_s, FILTER_HOP_S) + 1
-            return functools.partial(clip_batches, files[split], frames, seed, taken_apart)
-
+        frames = steps_in(clip_s, FILTER_HOP_S) + 1
+        training, validation = (
+            functools.partial(clip_batches, paths, frames, seed, taken_apart) for paths in files
+        )
         layer = network(layers.DeepFilter, self._enhancer)
-        return filter_task(layer, self._enhancer, batches, precision, anew)
+        return filter_task(layer, self._enhancer, training, validation, precision, anew)
 
 
 def taken_apart(clips: np.ndarray) -> tuple[tuple[np.ndarray, ...], np.ndarray]:

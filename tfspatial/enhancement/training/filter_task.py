@@ -1,7 +1,5 @@
 """`DeepFilter` as a task of the runner, under any backend."""
 
-from collections.abc import Callable
-
 import keras
 import numpy as np
 from keras import ops
@@ -66,11 +64,12 @@ def filter_model(layer: layers.DeepFilter) -> keras.Model:
 def filter_task(
     layer: layers.DeepFilter,
     whole: keras.Model,
-    batches: Callable[[int], Batches],
+    training: Batches,
+    validation: Batches,
     precision: Precision,
     anew: bool,
 ) -> Task:
-    """Fit `layer`, and save `whole`, which holds it. `batches(1)` are those to validate on."""
+    """Fit `layer`, and save `whole`, which holds it."""
 
     def build() -> keras.Model:
         model = filter_model(layers.DeepFilter(layer.widths, dtype_policy(precision)))
@@ -85,8 +84,8 @@ def filter_task(
     return Task(
         build,
         result,
-        batches(0),
-        batches(1),
+        training,
+        validation,
         loss,
         clip_norm=_CLIP_NORM,
         weight_decay=_WEIGHT_DECAY,

@@ -64,25 +64,21 @@ class EnhancerRecipe(Recipe):
         keras.utils.set_random_seed(self.seed)
         start = None if self.start == SHIPPED else load_model(self.start)
         enhancer = build_weighted(postfilter="light" if self.light else True, model=start)
-        training: FilterTraining | MaskTraining
-        if self.part == "postfilter" and own_network(layers.DeepFilter, enhancer):
-            training, plain = FilterTraining(enhancer), False
-        else:
-            training, plain = MaskTraining(enhancer, self.part), True
-        speech = self.split_voices(run.reporter, found=None if plain else self._targets(run))
+        deep = self.part == "postfilter" and own_network(layers.DeepFilter, enhancer)
+        training = FilterTraining(enhancer) if deep else MaskTraining(enhancer, self.part)
+        speech = self.split_voices(run.reporter, found=self._targets(run) if deep else None)
 
         def room(index: int) -> np.ndarray:
             ranges, rng = rooms.PlacementRanges(), np.random.default_rng([self.seed, 0, index])
-            return ranges.draw(rng) if plain else ranges.draw_directed(rng)
+            return ranges.draw_directed(rng) if deep else ranges.draw(rng)
 
         simulated, kept = run.cached("rooms", self.rooms, room), held_out(self.rooms)
+        recordings = noises if deep else noises + events  # `varied_noise` takes the events apart
         sources = [
-            SceneSource(
-                speech[0], noises + events * plain, simulated[kept:] or simulated, measured
-            ),
-            SceneSource(speech[1], noises + events * plain, simulated[:kept], measured),
+            SceneSource(speech[0], recordings, simulated[kept:] or simulated, measured),
+            SceneSource(speech[1], recordings, simulated[:kept], measured),
         ]
-        if not plain:
+        if deep:
             varied = self._varied_noises(run, sources[0], events)
             sources = [
                 replace(source, noises=varied, scenes=FILTER_SCENES, sounds=FILTER_NOISE)

@@ -13,6 +13,7 @@ from scipy import signal
 from tfspatial.audio.reader import audio_files, read_audio
 from tfspatial.core.errors import InputError
 from tfspatial.simulation import rays
+from tfspatial.simulation.acoustics import stacked
 from tfspatial.simulation.ranges import Odds, RoomRanges, Span, chance, log_uniform, pick
 from tfspatial.simulation.rooms import Engine, Room
 
@@ -112,11 +113,11 @@ class PlacementRanges:
         mics, path = (np.clip(x, _WALL_M, np.subtract(room.size_m, _WALL_M)) for x in (mics, path))
         return room, mics, path, np.array(others)
 
-    def _dulled(self, stacked: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _dulled(self, responses: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         low_pass = signal.butter(1, rng.uniform(*self.treble_hz), fs=RATE)
-        bass = signal.lfilter(*low_pass, stacked, axis=1)
+        bass = signal.lfilter(*low_pass, responses, axis=1)
         decay = np.exp(-rng.uniform(*self.treble_decay) * np.arange(bass.shape[1]) / RATE)
-        return (bass + (stacked - bass) * decay[:, None]).astype("float32")
+        return (bass + (responses - bass) * decay[:, None]).astype("float32")
 
 
 def measured_files(folder: Path) -> list[list[Path]]:
@@ -161,5 +162,4 @@ def early(path: np.ndarray) -> np.ndarray:
 
 
 def _stacked(responses: list[np.ndarray], seconds: float) -> np.ndarray:
-    taps = int(RATE * min(seconds, _LONGEST_S))
-    return np.stack([np.pad(x[:taps], ((0, taps - len(x[:taps])), (0, 0))) for x in responses])
+    return stacked(responses, int(RATE * min(seconds, _LONGEST_S)))

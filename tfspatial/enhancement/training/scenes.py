@@ -60,7 +60,7 @@ class SceneSource:
         if close and chance(self.scenes.dry, rng):
             paths = [np.ones((1, 1, 1), "float32")] * len(paths)
 
-        talkers = zip(self.talkers(samples, rng, worn=worn and not close), paths, strict=False)
+        talkers = zip(self._talkers(samples, rng, worn=worn and not close), paths, strict=False)
         sources = [Source(voice, x, target=rooms.early(x)) for voice, x in talkers]
         talk = render(sources, samples, mics)
         speech, target = talk.audio, np.sum(talk.targets, axis=0) if dereverb else talk.audio
@@ -93,7 +93,7 @@ class SceneSource:
             return rooms.from_measured(any_of(self.measured, rng), rng)
         return np.load(any_of(self.simulated, rng), "r")
 
-    def talkers(self, samples: int, rng: np.random.Generator, *, worn: bool) -> list[np.ndarray]:
+    def _talkers(self, samples: int, rng: np.random.Generator, *, worn: bool) -> list[np.ndarray]:
         """One to three dry voices, alone, in turn or together. `worn` makes several likelier."""
 
         def part(span: Span) -> int:
